@@ -21,15 +21,15 @@ linters:
           files: ["**/transport/**", "**/lobby/**", "**/sync/**", "**/internal/netio/**", "**/internal/directory/**"]
           deny:
             - {pkg: github.com/spf13/cobra, desc: a game that imports the library compiles no cobra}
-            - {pkg: github.com/muster/muster/internal/play, desc: the library does not know the app}
-            - {pkg: github.com/muster/muster/internal/cli, desc: the library does not know the app}
-            - {pkg: github.com/muster/muster/internal/tunnel, desc: the library does not know the app}
+            - {pkg: github.com/muster/muster/app, desc: the library does not know the app}
+            - {pkg: github.com/muster/muster/app/cli, desc: the library does not know the app}
+            - {pkg: github.com/muster/muster/app/share, desc: the library does not know the app}
             - {pkg: github.com/muster/muster/ui, desc: the library does not know the app}
         no-server-in-library:
           files: ["**/transport/**", "**/lobby/**", "**/sync/**", "**/internal/netio/**", "**/internal/directory/**", "!$test"]
           deny:
-            - {pkg: github.com/muster/muster/internal/server, desc: a game compiles no Valkey or Prometheus}
-            - {pkg: github.com/muster/muster/internal/skirmish, desc: the library does not know the demo}
+            - {pkg: github.com/muster/muster/server, desc: a game compiles no Valkey or Prometheus}
+            - {pkg: github.com/muster/muster/app/skirmish, desc: the library does not know the demo}
             - {pkg: github.com/valkey-io, desc: a game compiles no Valkey}
             - {pkg: github.com/prometheus, desc: a game compiles no Prometheus}
         transport:
@@ -43,7 +43,7 @@ linters:
           deny:
             - {pkg: github.com/muster/muster/sync, desc: lobby and sync do not know each other}
         sync:
-          files: ["**/sync/**", "**/internal/skirmish/**", "**/internal/tunnel/**", "!$test"]
+          files: ["**/sync/**", "**/app/skirmish/**", "**/app/share/**", "!$test"]
           deny:
             - {pkg: github.com/muster/muster/lobby, desc: these are handed a live mesh and do not know the lobby}
         directory:

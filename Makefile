@@ -7,7 +7,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod bench/go.mod))
 FUZZTIME := 10s
 BENCHES := transport match state tunnel window
 
-.PHONY: run build test fuzz soak cross vet lint generate check-generated protoc api bench dist check-dist toolchain clean
+.PHONY: run build test fuzz soak cross vet lint generate check-generated protoc bench dist check-dist toolchain clean
 
 run: build ## Build and open the app; ARGS are passed to it
 	build/muster $(ARGS)
@@ -49,9 +49,6 @@ check-generated: protoc ## Fail if the generated code is out of date
 protoc: toolchain
 	@scripts/setup generate
 	GOBIN=$(CURDIR)/build/tools go install google.golang.org/protobuf/cmd/protoc-gen-go
-
-api: toolchain ## Promise the library's new exports, in api.txt
-	go test ./internal/apicheck -add
 
 bench: ## Run the BENCHES in turn; bench-NAME runs one, with ARGS
 	status=0; for b in $(BENCHES); do $(MAKE) bench-$$b || status=1; done; exit $$status

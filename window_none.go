@@ -5,8 +5,8 @@ package main
 import (
 	"context"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 )
 
 // window is nil: Fyne draws through C libraries, so this build has only the commands.
-var window func(context.Context, *play.App, string) error
+var window func(context.Context, *app.App, string) error

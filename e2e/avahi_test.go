@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 const busConfig = `<busconfig><listen>unix:path=SOCKET</listen><policy context="default">

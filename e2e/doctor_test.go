@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 // natTypes is what each kind of router looks like from inside.

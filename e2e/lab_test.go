@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 const (

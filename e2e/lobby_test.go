@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 func (p *player) notices(text string) {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 // seatAll starts a player behind each kind of router. The first hosts, and the rest join by its invite.

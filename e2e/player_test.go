@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 // An event has the fields of all that muster prints with --json.

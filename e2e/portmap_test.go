@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/fakegateway"
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/fakegateway"
+	"github.com/muster/muster/internal/lab/natlab"
 	"github.com/muster/muster/internal/netio"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 func program(name string) string { return filepath.Join(programs, name) }

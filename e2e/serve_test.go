@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 func TestADedicatedServerSimulatesMatchAfterMatch(t *testing.T) {

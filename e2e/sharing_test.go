@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 // games is where Debian installs them, off root's PATH.

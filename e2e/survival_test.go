@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 // startMatch has the first of the named players host, each behind a NAT, and waits until all have played a little.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/server/servertest"
 	"github.com/muster/muster/lobby/internal/room"
+	"github.com/muster/muster/server/servertest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/internal/server/servertest"
+	"github.com/muster/muster/server/servertest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )

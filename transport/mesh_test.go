@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/internal/meshtest"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )

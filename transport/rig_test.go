@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/server"
-	"github.com/muster/muster/internal/server/relay"
-	"github.com/muster/muster/internal/server/servertest"
+	"github.com/muster/muster/server"
+	"github.com/muster/muster/server/relay"
+	"github.com/muster/muster/server/servertest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )

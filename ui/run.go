@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/app"
+	fyneapp "fyne.io/fyne/v2/app"
 
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/icons"
-	"github.com/muster/muster/internal/play"
 	_ "github.com/muster/muster/ui/internal/clocale" // for its effect on Fyne
 	"github.com/muster/muster/ui/internal/screen"
 )
@@ -20,12 +20,12 @@ const appID = "io.github.muster.muster"
 
 // Run shows the window until it is closed or ctx ends, and joins target at once unless that is empty.
 // It must be called on the main goroutine, and only once. The caller then closes the player, which says goodbye.
-func Run(ctx context.Context, player *play.App, target string) error {
-	app.SetMetadata(fyne.AppMetadata{
+func Run(ctx context.Context, player *app.App, target string) error {
+	fyneapp.SetMetadata(fyne.AppMetadata{
 		ID: appID, Name: "Muster", Icon: fyne.NewStaticResource("muster.png", icons.PNG),
 		Migrations: map[string]bool{"fyneDo": true},
 	})
-	a := app.NewWithID(appID)
+	a := fyneapp.NewWithID(appID)
 	w := screen.New(a, player, target)
 
 	ctx, cancel := context.WithCancel(ctx)

@@ -13,7 +13,7 @@ import (
 	"github.com/pion/ice/v4"
 	"github.com/pion/stun/v4"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 	"github.com/muster/muster/transport"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 // quiet keeps the work of building labs and starting programs away from the timed part of any try.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/sync/state"
 )

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/transport/simnet"

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/meshtest"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/health"
+	"github.com/muster/muster/app/skirmish"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/transport"

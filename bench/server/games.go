@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/muster/muster/internal/server/servertest"
+	"github.com/muster/muster/server/servertest"
 )
 
 // waitTime lets every host send a heartbeat and be pinged.

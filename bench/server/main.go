@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 type bench struct {

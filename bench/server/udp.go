@@ -19,7 +19,7 @@ import (
 	"github.com/pion/stun/v4"
 	"golang.org/x/net/ipv4"
 
-	"github.com/muster/muster/internal/server/relay"
+	"github.com/muster/muster/server/relay"
 )
 
 const (

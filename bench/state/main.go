@@ -14,7 +14,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/muster/muster/internal/meshtest"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/transport/simnet"
 )
 

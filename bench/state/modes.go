@@ -8,9 +8,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/internal/meshtest"
-	"github.com/muster/muster/internal/skirmish"
-	"github.com/muster/muster/internal/skirmish/hosted"
+	"github.com/muster/muster/app/skirmish"
+	"github.com/muster/muster/app/skirmish/hosted"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/sync/authority"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/transport"

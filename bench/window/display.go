@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 )
 
 const (

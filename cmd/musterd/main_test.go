@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/internal/netio"
-	"github.com/muster/muster/internal/server/servertest"
+	"github.com/muster/muster/server/servertest"
 	"github.com/muster/muster/transport/simnet"
 )
 

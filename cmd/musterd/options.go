@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/crypto/acme"
 
-	"github.com/muster/muster/internal/server"
-	"github.com/muster/muster/internal/server/relay"
-	"github.com/muster/muster/internal/server/store"
+	"github.com/muster/muster/server"
+	"github.com/muster/muster/server/relay"
+	"github.com/muster/muster/server/store"
 )
 
 const usage = `musterd is Muster's address server: game IDs, a public list, STUN and relaying.

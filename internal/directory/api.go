@@ -1,6 +1,6 @@
 // Package directory holds the types of the address server's HTTP API, and its client. It uses the standard
 // library alone and knows nothing of what the signals it carries mean. The API is described in
-// internal/server/openapi.json.
+// server/openapi.json.
 //
 // A game is filed under its lobby's key, and its ID is an alias for that key. Signals travel between
 // inboxes: each client holds one event stream open, and posts to the inboxes of others.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/natlab"
+	"github.com/muster/muster/internal/lab/natlab"
 	"github.com/muster/muster/internal/netio"
 )
 

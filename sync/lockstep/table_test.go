@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/meshtest"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/internal/meshtest"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/sync/replay"

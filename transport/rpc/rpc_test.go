@@ -16,7 +16,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/muster/muster/internal/meshtest"
+	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/rpc"
 	"github.com/muster/muster/transport/rpc/internal/demo"

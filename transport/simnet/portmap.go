@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/muster/muster/internal/fakegateway"
+	"github.com/muster/muster/internal/lab/fakegateway"
 )
 
 // PortMapping says how a router takes requests to forward a UDP port.

@@ -1,7 +1,7 @@
 package field
 
 import (
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/ui/internal/paint"
 )
 

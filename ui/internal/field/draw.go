@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/ui/internal/look"
 	"github.com/muster/muster/ui/internal/paint"
 )

@@ -11,7 +11,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/test"
 
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/ui/internal/look"
 	"github.com/muster/muster/ui/internal/paint"
 )

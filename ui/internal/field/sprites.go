@@ -3,7 +3,7 @@ package field
 import (
 	"image"
 
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/ui/internal/look"
 	"github.com/muster/muster/ui/internal/paint"
 )

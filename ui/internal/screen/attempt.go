@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -67,7 +67,7 @@ func (s *attemptScreen) actions(back string, more ...kit.Node) kit.Node {
 	return kit.Row(kit.Button{Label: back, OnPress: s.w.engine.Leave}).Add(more...).Gap(8).Pad(0, 4).Along(kit.Middle)
 }
 
-func (s *attemptScreen) askPassword(a play.Attempt) *kit.Box {
+func (s *attemptScreen) askPassword(a app.Attempt) *kit.Box {
 	title, tone := tr("This game has a password"), look.Colours().Link
 	if errors.Is(a.Err, lobby.ErrWrongPassword) {
 		title, tone = tr("That password is wrong"), look.Colours().Bad
@@ -77,7 +77,7 @@ func (s *attemptScreen) askPassword(a play.Attempt) *kit.Box {
 		s.actions(tr("Cancel"), kit.Button{Label: tr("Join"), Weight: kit.Primary, OnPress: s.offerPassword}))
 }
 
-func (s *attemptScreen) failure(a play.Attempt) *kit.Box {
+func (s *attemptScreen) failure(a app.Attempt) *kit.Box {
 	w := s.w
 	is := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(a.Err, target) })
@@ -104,7 +104,7 @@ func (s *attemptScreen) failure(a play.Attempt) *kit.Box {
 		s.actions(tr("Back"), check, kit.If(next.OnPress != nil, next)))
 }
 
-func (s *attemptScreen) replyCode(a play.Attempt) *kit.Box {
+func (s *attemptScreen) replyCode(a app.Attempt) *kit.Box {
 	line := func(text string) kit.Node { return kit.Text(text).Size(13).Wrap() }
 	return kit.Column(
 		message(emblem(look.Link, look.Colours().Link, 48), tr("One more step: send the host a reply"),

@@ -7,8 +7,8 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -30,7 +30,7 @@ type vertex struct {
 }
 
 // vertices lists the members, and after them a dedicated server, which is none.
-func vertices(room *play.Room) []vertex {
+func vertices(room *app.Room) []vertex {
 	var list []vertex
 	for _, m := range room.Members {
 		list = append(list, vertex{m.Key, m.Name, liveryOf(room, m.Key)})
@@ -41,7 +41,7 @@ func vertices(room *play.Room) []vertex {
 	return list
 }
 
-func liveryOf(room *play.Room, key transport.Key) int {
+func liveryOf(room *app.Room, key transport.Key) int {
 	if m, ok := room.Member(key); ok && !m.Spectator {
 		return m.Colour
 	}
@@ -92,7 +92,7 @@ func ringPlace(i, n int) paint.Point {
 }
 
 // diagram draws every pair's link, with everyone on a ring.
-func diagram(room *play.Room, chosen transport.Key) kit.Node {
+func diagram(room *app.Room, chosen transport.Key) kit.Node {
 	return kit.Sized(func(size fyne.Size) kit.Node {
 		c, pairs, ends := look.Colours(), room.Health.Pairs, vertices(room)
 		centre := paint.Pt(size.Width, size.Height).Mul(0.5)

@@ -1,18 +1,18 @@
 package screen
 
 import (
-	"github.com/muster/muster/internal/home"
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/tunnel"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/app/share"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/transport"
 )
 
-// An Engine is the part of play.App that the window uses: its one seam to the outside, where tests put fixed
+// An Engine is the part of app.App that the window uses: its one seam to the outside, where tests put fixed
 // views of states that are hard to bring about. No method may block.
 type Engine interface {
-	View() (v play.View, changed <-chan struct{})
+	View() (v app.View, changed <-chan struct{})
 	Dismiss(notice int)
 	SaveSettings(home.Settings) error
 
@@ -20,8 +20,8 @@ type Engine interface {
 	SearchPublic(lobby.Query)
 	RunDoctor()
 	ForgetRecent(home.Recent)
-	Host(play.HostOptions)
-	Join(play.JoinOptions)
+	Host(app.HostOptions)
+	Join(app.JoinOptions)
 	Leave()
 	Rejoin()
 	Abandon()
@@ -35,18 +35,18 @@ type Engine interface {
 	RenewInvite()
 	SetPassword(string)
 	SetPublic(bool)
-	SetSetup(play.Setup)
+	SetSetup(app.Setup)
 	PasteReply(code string)
 	KeepServer()
 	SaveHealth()
 	Start()
 
 	Share(game string)
-	Unshare(tunnel.ID)
-	AcceptShare(tunnel.ID)
-	DeclineShare(tunnel.ID)
+	Unshare(share.ID)
+	AcceptShare(share.ID)
+	DeclineShare(share.ID)
 
-	Frame() (play.Frame, bool)
+	Frame() (app.Frame, bool)
 	Order([]byte)
 	SetPaused(bool)
 	Surrender()

@@ -10,10 +10,10 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/test"
 
-	"github.com/muster/muster/internal/home"
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
-	"github.com/muster/muster/internal/tunnel"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/transport"
@@ -22,7 +22,7 @@ import (
 
 // A stub shows a fixed view and notes the commands that it gets.
 type stub struct {
-	view  play.View
+	view  app.View
 	world *skirmish.View
 	calls []string
 }
@@ -31,9 +31,9 @@ func call(name string, args ...any) string { return fmt.Sprintf("%s%+v", name, a
 
 func (s *stub) note(name string, args ...any) { s.calls = append(s.calls, call(name, args...)) }
 
-func (s *stub) View() (play.View, <-chan struct{}) { return s.view, nil }
-func (s *stub) Frame() (play.Frame, bool) {
-	return play.Frame{World: s.world, Alpha: 1}, s.world != nil
+func (s *stub) View() (app.View, <-chan struct{}) { return s.view, nil }
+func (s *stub) Frame() (app.Frame, bool) {
+	return app.Frame{World: s.world, Alpha: 1}, s.world != nil
 }
 
 func (s *stub) SaveSettings(settings home.Settings) error {
@@ -49,8 +49,8 @@ func (s *stub) Browse()                    { s.note("Browse") }
 func (s *stub) SearchPublic(q lobby.Query) { s.note("SearchPublic", q) }
 func (s *stub) RunDoctor()                 { s.note("RunDoctor") }
 func (s *stub) ForgetRecent(r home.Recent) { s.note("ForgetRecent", r.Title) }
-func (s *stub) Host(o play.HostOptions)    { s.note("Host", o) }
-func (s *stub) Join(o play.JoinOptions)    { s.note("Join", o) }
+func (s *stub) Host(o app.HostOptions)     { s.note("Host", o) }
+func (s *stub) Join(o app.JoinOptions)     { s.note("Join", o) }
 func (s *stub) Leave()                     { s.note("Leave") }
 func (s *stub) Rejoin()                    { s.note("Rejoin") }
 func (s *stub) Abandon()                   { s.note("Abandon") }
@@ -63,15 +63,15 @@ func (s *stub) Kick(k transport.Key)       { s.note("Kick", k) }
 func (s *stub) RenewInvite()               { s.note("RenewInvite") }
 func (s *stub) SetPassword(p string)       { s.note("SetPassword", p) }
 func (s *stub) SetPublic(on bool)          { s.note("SetPublic", on) }
-func (s *stub) SetSetup(setup play.Setup)  { s.note("SetSetup", setup) }
+func (s *stub) SetSetup(setup app.Setup)   { s.note("SetSetup", setup) }
 func (s *stub) PasteReply(code string)     { s.note("PasteReply", code) }
 func (s *stub) KeepServer()                { s.note("KeepServer") }
 func (s *stub) SaveHealth()                { s.note("SaveHealth") }
 func (s *stub) Start()                     { s.note("Start") }
 func (s *stub) Share(game string)          { s.note("Share", game) }
-func (s *stub) Unshare(id tunnel.ID)       { s.note("Unshare", id) }
-func (s *stub) AcceptShare(id tunnel.ID)   { s.note("AcceptShare", id) }
-func (s *stub) DeclineShare(id tunnel.ID)  { s.note("DeclineShare", id) }
+func (s *stub) Unshare(id share.ID)        { s.note("Unshare", id) }
+func (s *stub) AcceptShare(id share.ID)    { s.note("AcceptShare", id) }
+func (s *stub) DeclineShare(id share.ID)   { s.note("DeclineShare", id) }
 func (s *stub) Order(order []byte)         { s.note("Order", order) }
 func (s *stub) SetPaused(on bool)          { s.note("SetPaused", on) }
 func (s *stub) Surrender()                 { s.note("Surrender") }

@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/home"
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/health"
+	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/tunnel"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/sync/lockstep"
@@ -34,9 +34,9 @@ func longestName(i int) string { return fmt.Sprintf("%s%02d", strings.Repeat("W"
 func keyOf(i int) transport.Key { return transport.Key{byte(i + 1)} }
 
 func atHome() *stub {
-	return &stub{view: play.View{
+	return &stub{view: app.View{
 		Settings: home.Settings{Name: "Ada", PortMapping: true},
-		Network: play.Network{Report: &transport.Report{
+		Network: app.Network{Report: &transport.Report{
 			Type: transport.NATPortRestricted, External: netip.MustParseAddrPort("203.0.113.57:4000"), Translated: true, Hairpin: transport.CheckNo,
 			Mapping: transport.EndpointIndependent, Filtering: transport.AddressAndPortDependent,
 		}},
@@ -61,7 +61,7 @@ func withGames() *stub {
 // inLobby has n members, of whom the first hosts and the one numbered self is the player.
 func inLobby(n, self int, name func(int) string) *stub {
 	s := atHome()
-	room := &play.Room{Setup: play.Setup{Mode: play.Lockstep, TickHz: 30}, State: lobby.State{
+	room := &app.Room{Setup: app.Setup{Mode: app.Lockstep, TickHz: 30}, State: lobby.State{
 		ID: "brave-otter-42", Title: name(0) + "'s game", Invite: "muster://invite", Settled: true,
 		Self: keyOf(self), Host: keyOf(0), Seats: max(n, 8),
 	}}
@@ -85,25 +85,25 @@ func inLobby(n, self int, name func(int) string) *stub {
 			{From: name(0), Time: someDay, Text: "**Mix** <b>them</b> {{.Up}}"},
 		}
 	}
-	s.view.Stage, s.view.Room = play.InLobby, room
+	s.view.Stage, s.view.Room = app.InLobby, room
 	return s
 }
 
 // sharing has one share accepted, one on offer and one of the player's own.
 func sharing(name func(int) string) *stub {
 	s := inLobby(3, 2, name)
-	port := func(protocol tunnel.Protocol, n uint16, listening bool) tunnel.SharedPort {
+	port := func(protocol share.Protocol, n uint16, listening bool) share.SharedPort {
 		local := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), n)
-		return tunnel.SharedPort{Port: tunnel.Port{Protocol: protocol, Number: n}, Local: local, Listening: listening}
+		return share.SharedPort{Port: share.Port{Protocol: protocol, Number: n}, Local: local, Listening: listening}
 	}
-	s.view.Presets, _ = tunnel.LoadPresets("no such file")
-	s.view.Room.Shares = []tunnel.Share{
+	s.view.Presets, _ = share.LoadPresets("no such file")
+	s.view.Room.Shares = []share.Share{
 		{
-			ID: tunnel.ID{Owner: keyOf(0)}, Name: "OpenTTD", Accepted: true, Ports: []tunnel.SharedPort{port(tunnel.TCP, 3979, true), port(tunnel.UDP, 3979, true)},
-			Traffic: tunnel.Traffic{Sent: 48e3, Received: 12e6, Connections: 1},
+			ID: share.ID{Owner: keyOf(0)}, Name: "OpenTTD", Accepted: true, Ports: []share.SharedPort{port(share.TCP, 3979, true), port(share.UDP, 3979, true)},
+			Traffic: share.Traffic{Sent: 48e3, Received: 12e6, Connections: 1},
 		},
-		{ID: tunnel.ID{Owner: keyOf(1)}, Name: name(1), Ports: []tunnel.SharedPort{port(tunnel.UDP, 2342, false)}},
-		{ID: tunnel.ID{Owner: keyOf(2)}, Name: "Terraria", Mine: true, Ports: []tunnel.SharedPort{port(tunnel.TCP, 7777, false)}, Problem: "Start the game's server."},
+		{ID: share.ID{Owner: keyOf(1)}, Name: name(1), Ports: []share.SharedPort{port(share.UDP, 2342, false)}},
+		{ID: share.ID{Owner: keyOf(2)}, Name: "Terraria", Mine: true, Ports: []share.SharedPort{port(share.TCP, 7777, false)}, Problem: "Start the game's server."},
 	}
 	return s
 }
@@ -162,36 +162,36 @@ func inMatch(name func(int) string, phase lockstep.Phase) *stub {
 		world.Sides[i].Name = name(i)
 	}
 	s.world = &world
-	s.view.Stage = play.Playing
-	s.view.Match = &play.Match{Mode: play.Lockstep, Phase: phase, Tick: 900, TickHz: 30, InputDelay: 100 * time.Millisecond}
+	s.view.Stage = app.Playing
+	s.view.Match = &app.Match{Mode: app.Lockstep, Phase: phase, Tick: 900, TickHz: 30, InputDelay: 100 * time.Millisecond}
 	return s
 }
 
 func finished(name func(int) string, winner int) *stub {
 	s := inMatch(name, lockstep.Over)
 	s.world.Over, s.world.Winner = true, s.world.Sides[winner].Team
-	s.view.Stage = play.Finished
-	s.view.Match.Result = &play.Result{Result: lockstep.Result{Checksum: 0x1234abcd5678ef90, Replay: "a.replay"}}
+	s.view.Stage = app.Finished
+	s.view.Match.Result = &app.Result{Result: lockstep.Result{Checksum: 0x1234abcd5678ef90, Replay: "a.replay"}}
 	return s
 }
 
 func replaying() *stub {
 	s := inMatch(shortName, lockstep.Running)
-	s.world.Me, s.view.Stage, s.view.Room = -1, play.Replaying, nil
+	s.world.Me, s.view.Stage, s.view.Room = -1, app.Replaying, nil
 	s.view.Match.Length, s.view.Match.Speed = 5400, 1
 	return s
 }
 
-func attempting(a play.Attempt) *stub {
+func attempting(a app.Attempt) *stub {
 	s := atHome()
-	s.view.Stage, s.view.Attempt = play.Connecting, a
+	s.view.Stage, s.view.Attempt = app.Connecting, a
 	if a.Err != nil {
-		s.view.Stage = play.Failed
+		s.view.Stage = app.Failed
 	}
 	return s
 }
 
-func (s *stub) with(change func(v *play.View)) *stub {
+func (s *stub) with(change func(v *app.View)) *stub {
 	change(&s.view)
 	return s
 }

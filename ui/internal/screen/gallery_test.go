@@ -16,8 +16,8 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/test"
 
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/lockstep"
 )
@@ -37,60 +37,60 @@ type exhibit struct {
 }
 
 func homeExhibits() []exhibit {
-	crowded := withGames().with(func(v *play.View) {
+	crowded := withGames().with(func(v *app.View) {
 		v.Settings.Name, v.Unfinished, v.Recent[0].Title = longestName(0), longestTitle, longestTitle
 		g := &v.Games[0]
 		g.Title, g.Host, g.Players, g.MaxPlayers, g.RTT = longestTitle, longestName(1), 32, 32, 1234*time.Millisecond
 		g.Locked, g.Running, g.Incompatible, g.Unreachable = true, true, true, true
-		v.Notices = []play.Notice{{ID: 1, Text: "settings.ini, line 4: expected \"key = value\"; the line is ignored until you correct it", Problem: true}}
+		v.Notices = []app.Notice{{ID: 1, Text: "settings.ini, line 4: expected \"key = value\"; the line is ignored until you correct it", Problem: true}}
 	})
-	public := func(list play.PublicList) *stub {
-		return withGames().with(func(v *play.View) { v.Settings.Server, v.Games, v.Public = "https://muster.example", v.Games[:1], list })
+	public := func(list app.PublicList) *stub {
+		return withGames().with(func(v *app.View) { v.Settings.Server, v.Games, v.Public = "https://muster.example", v.Games[:1], list })
 	}
-	replays := atHome().with(func(v *play.View) {
-		v.Replays = []play.ReplayInfo{
-			{Path: "a.replay", Started: someDay, Players: []string{"Ada", "Björn"}, Mode: play.Rollback, Length: 312 * time.Second, Complete: true},
-			{Path: "b.replay", Started: someDay, Players: []string{longestName(0), longestName(1)}, Mode: play.Bucket, Length: time.Minute},
+	replays := atHome().with(func(v *app.View) {
+		v.Replays = []app.ReplayInfo{
+			{Path: "a.replay", Started: someDay, Players: []string{"Ada", "Björn"}, Mode: app.Rollback, Length: 312 * time.Second, Complete: true},
+			{Path: "b.replay", Started: someDay, Players: []string{longestName(0), longestName(1)}, Mode: app.Bucket, Length: time.Minute},
 			{Path: "c.replay", Err: errors.New("the replay is damaged")},
 		}
 	})
 	return []exhibit{
 		{"welcome", &stub{}, nil, "What is sent"},
-		{"home-empty", atHome().with(func(v *play.View) { v.Network = play.Network{Checking: true} }), nil, "No games nearby"},
+		{"home-empty", atHome().with(func(v *app.View) { v.Network = app.Network{Checking: true} }), nil, "No games nearby"},
 		{"home", withGames(), nil, "203.0.113.57"},
 		{"home-longest", crowded, nil, "Other version"},
-		{"public", public(play.PublicList{Games: withGames().view.Games[1:3], More: true}), nil, "Page 1"},
-		{"public-failed", public(play.PublicList{Err: lobby.ErrServer}), nil, "Try again"},
-		{"host-options", public(play.PublicList{Loading: true}), []string{"Options"}, "List publicly"},
+		{"public", public(app.PublicList{Games: withGames().view.Games[1:3], More: true}), nil, "Page 1"},
+		{"public-failed", public(app.PublicList{Err: lobby.ErrServer}), nil, "Try again"},
+		{"host-options", public(app.PublicList{Loading: true}), []string{"Options"}, "List publicly"},
 		{"unreachable", withGames(), []string{"join lan walled"}, "firewall"},
 		{"replays-empty", atHome(), []string{"Replays"}, "No replays yet"},
 		{"replays", replays, []string{"Replays"}, "cut short"},
 		{"doctor", atHome(), []string{"Network"}, "Hairpin"},
 		{"doctor-unreachable", withGames(), []string{"Network"}, "“Upstairs” cannot be reached"},
-		{"doctor-checking", atHome().with(func(v *play.View) { v.Network.Checking = true }), []string{"Network"}, "Checking"},
+		{"doctor-checking", atHome().with(func(v *app.View) { v.Network.Checking = true }), []string{"Network"}, "Checking"},
 		{"settings", atHome(), []string{"Settings"}, "Address server"},
-		{"connecting", attempting(play.Attempt{Join: play.JoinOptions{Title: longestTitle}, Step: "Contacting the host"}), nil, "Cancel"},
-		{"reply-code", attempting(play.Attempt{ReplyCode: strings.Repeat("k3Xp9", 60)}), nil, "Copy reply code"},
-		{"password", attempting(play.Attempt{Err: lobby.ErrWrongPassword}), nil, "That password is wrong"},
-		{"failed", attempting(play.Attempt{Err: lobby.ErrUnreachable}), nil, "Check my network"},
+		{"connecting", attempting(app.Attempt{Join: app.JoinOptions{Title: longestTitle}, Step: "Contacting the host"}), nil, "Cancel"},
+		{"reply-code", attempting(app.Attempt{ReplyCode: strings.Repeat("k3Xp9", 60)}), nil, "Copy reply code"},
+		{"password", attempting(app.Attempt{Err: lobby.ErrWrongPassword}), nil, "That password is wrong"},
+		{"failed", attempting(app.Attempt{Err: lobby.ErrUnreachable}), nil, "Check my network"},
 	}
 }
 
 func roomExhibits() []exhibit {
-	computers := inLobby(3, 0, shortName).with(func(v *play.View) {
+	computers := inLobby(3, 0, shortName).with(func(v *app.View) {
 		v.Room.Setup.Computers = []skirmish.Computer{{Team: 2, Difficulty: skirmish.Hard}}
 	})
-	longest := inLobby(lobby.MaxMembers, 0, longestName).with(func(v *play.View) {
+	longest := inLobby(lobby.MaxMembers, 0, longestName).with(func(v *app.View) {
 		v.Room.Title, v.Room.ID, v.Room.Locked, v.Room.Public = longestTitle, longestTitle, true, true
 		v.Room.Reach, v.Room.Reconnecting = lobby.ReachOffline, true
 	})
-	offered := inLobby(4, 2, shortName).with(func(v *play.View) { v.Room.OfferedServer = "https://muster.example" })
+	offered := inLobby(4, 2, shortName).with(func(v *app.View) { v.Room.OfferedServer = "https://muster.example" })
 	return []exhibit{
 		{"lobby-alone", inLobby(1, 0, shortName), nil, "The ID works only on this LAN"},
 		{"lobby-host", computers, nil, "Waiting for Chiyo"},
 		{"lobby-guest", offered, nil, "muster.example"},
 		{"lobby-longest", longest, nil, "Reconnecting"},
-		{"lobby-cut-off", inLobby(2, 1, shortName).with(func(v *play.View) { v.Room.ReplyCode = "code" }), nil, "cut off"},
+		{"lobby-cut-off", inLobby(2, 1, shortName).with(func(v *app.View) { v.Room.ReplyCode = "code" }), nil, "cut off"},
 		{"colours", computers, []string{"colour"}, "taken"},
 		{"paste-reply", computers, []string{"Paste reply code"}, "Let them in"},
 		{"shares-empty", inLobby(2, 0, shortName), []string{"Shared games"}, "Bring your own game"},
@@ -108,27 +108,27 @@ func roomExhibits() []exhibit {
 }
 
 func matchExhibits() []exhibit {
-	in := func(phase lockstep.Phase, change func(*play.View)) *stub {
+	in := func(phase lockstep.Phase, change func(*app.View)) *stub {
 		return inMatch(longestName, phase).with(change)
 	}
-	waiting := func(v *play.View) { v.Match.Waiting = []string{longestName(1), longestName(2)} }
+	waiting := func(v *app.View) { v.Match.Waiting = []string{longestName(1), longestName(2)} }
 	watching := inMatch(shortName, lockstep.Running)
 	watching.world.Me = -1
 	return []exhibit{
 		{"match", inMatch(shortName, lockstep.Running), nil, "Drag a box"},
 		{"match-health", inMatch(shortName, lockstep.Running), []string{"health"}, "Input delay"},
-		{"match-waiting", in(lockstep.Running, func(v *play.View) { waiting(v); v.Match.Forked = true }), []string{"chat"}, "Waiting for"},
+		{"match-waiting", in(lockstep.Running, func(v *app.View) { waiting(v); v.Match.Forked = true }), []string{"chat"}, "Waiting for"},
 		{"match-loading", in(lockstep.Loading, waiting), nil, "to load"},
-		{"match-paused", in(lockstep.Paused, func(v *play.View) { v.Match.PausedBy = longestName(1) }), nil, "Resume"},
-		{"match-reconnecting", in(lockstep.Reconnecting, func(v *play.View) { v.Room.ReplyCode = "code" }), nil, "Play on"},
-		{"match-catching-up", in(lockstep.CatchingUp, func(v *play.View) { v.Match.Progress = 0.4 }), nil, "40%"},
+		{"match-paused", in(lockstep.Paused, func(v *app.View) { v.Match.PausedBy = longestName(1) }), nil, "Resume"},
+		{"match-reconnecting", in(lockstep.Reconnecting, func(v *app.View) { v.Room.ReplyCode = "code" }), nil, "Play on"},
+		{"match-catching-up", in(lockstep.CatchingUp, func(v *app.View) { v.Match.Progress = 0.4 }), nil, "40%"},
 		{"match-watching", watching, nil, "You are watching"},
 		{"match-menu", inMatch(shortName, lockstep.Running), []string{"menu"}, "Surrender"},
 		{"match-controls", inMatch(shortName, lockstep.Running), []string{"Controls"}, "beat knights"},
 		{"replay", replaying(), nil, "0:30 / 3:00"},
 		{"victory", finished(shortName, 0), nil, "Victory"},
-		{"defeat", finished(longestName, 1).with(func(v *play.View) { v.Match.Result.Forked = true }), nil, "Defeat"},
-		{"ended-early", finished(shortName, 0).with(func(v *play.View) { v.Match.Result.Err = lockstep.ErrDesync }), nil, "ended early"},
+		{"defeat", finished(longestName, 1).with(func(v *app.View) { v.Match.Result.Forked = true }), nil, "Defeat"},
+		{"ended-early", finished(shortName, 0).with(func(v *app.View) { v.Match.Result.Err = lockstep.ErrDesync }), nil, "ended early"},
 	}
 }
 

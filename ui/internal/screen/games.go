@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -105,7 +105,7 @@ func (l *gameList) rows(games []lobby.Listing, source string) kit.Node {
 
 func (l *gameList) row(g lobby.Listing, name string) kit.Node {
 	c := look.Colours()
-	join := play.JoinOptions{Target: g.Target, Title: g.Title, Spectate: g.Full() || g.Running && !g.JoinRunning && !g.Dedicated}
+	join := app.JoinOptions{Target: g.Target, Title: g.Title, Spectate: g.Full() || g.Running && !g.JoinRunning && !g.Dedicated}
 	action := kit.Button{Name: "join " + name, Label: tr("Join"), Small: true, OnPress: func() { l.w.engine.Join(join) }}
 	switch {
 	case g.Unreachable:
@@ -146,7 +146,7 @@ func ping(rtt time.Duration) kit.Node {
 	return kit.Row(signal(health.Grade(rtt)), kit.Text(formatDelay(rtt)).Size(13)).Gap(6)
 }
 
-func (l *gameList) explainUnreachable(join play.JoinOptions) {
+func (l *gameList) explainUnreachable(join app.JoinOptions) {
 	l.w.openDialog(tr("This game cannot be reached"), func() (kit.Node, []kit.Node) {
 		return firewallAdvice(), []kit.Node{kit.Button{Label: tr("Try anyway"), OnPress: l.w.closing(func() { l.w.engine.Join(join) })}}
 	})

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -102,7 +102,7 @@ func (v *healthView) build() kit.Node {
 }
 
 // table lists this player's own links, and scrolls past the first few.
-func (v *healthView) table(room *play.Room, chosen transport.Key) kit.Node {
+func (v *healthView) table(room *app.Room, chosen transport.Key) kit.Node {
 	const lineHeight, shownRows = 28, 3.5
 	row := func(name, path, rtt, jitter, loss kit.Node) *kit.Box {
 		return kit.Row(kit.Row(name).Grow(1), cell(98, path), cell(56, rtt), cell(50, jitter), cell(40, loss)).Gap(6).Pad(8, 0)
@@ -126,7 +126,7 @@ func (v *healthView) table(room *play.Room, chosen transport.Key) kit.Node {
 	).Gap(4).Pad(8, 10)
 }
 
-func linkDetails(room *play.Room, p health.Peer) kit.Node {
+func linkDetails(room *app.Room, p health.Peer) kit.Node {
 	if p.Err != nil && p.State == transport.Down {
 		return kit.Note(sentence(p.Err.Error())).Wrap()
 	}

@@ -6,7 +6,7 @@ import (
 
 	"fyne.io/fyne/v2/canvas"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
@@ -99,7 +99,7 @@ func (s *homeScreen) clipboardOffer() kit.Node {
 	}
 	return banner(look.Link, look.Colours().Link, tr("There is an invite on your clipboard."),
 		kit.Button{Label: tr("Join that game"), Weight: kit.Primary, Small: true, OnPress: func() {
-			s.w.engine.Join(play.JoinOptions{Target: s.offer})
+			s.w.engine.Join(app.JoinOptions{Target: s.offer})
 			s.offer = ""
 		}},
 		kit.Button{Label: tr("Not now"), Weight: kit.Quiet, Small: true, OnPress: func() { s.offer = "" }},
@@ -107,7 +107,7 @@ func (s *homeScreen) clipboardOffer() kit.Node {
 }
 
 func (s *homeScreen) hostCard() kit.Node {
-	host := kit.Button{Label: tr("Host a game"), Icon: look.Plus, Weight: kit.Primary, OnPress: func() { s.w.engine.Host(play.HostOptions{}) }}
+	host := kit.Button{Label: tr("Host a game"), Icon: look.Plus, Weight: kit.Primary, OnPress: func() { s.w.engine.Host(app.HostOptions{}) }}
 	return card(
 		kit.Column(heading(tr("Host")), paragraph(tr("Play Skirmish with friends or the computer, or share any LAN game."))).Gap(2),
 		kit.Row(kit.Column(host).Grow(1), kit.Button{Label: tr("Options"), OnPress: func() { s.hosting.open() }}).Gap(8),
@@ -126,7 +126,7 @@ func (s *homeScreen) join() {
 		s.w.focus(s.target)
 		return
 	}
-	s.w.engine.Join(play.JoinOptions{Target: s.target.Text})
+	s.w.engine.Join(app.JoinOptions{Target: s.target.Text})
 }
 
 func (s *homeScreen) recentCard() kit.Node {
@@ -137,7 +137,7 @@ func (s *homeScreen) recentCard() kit.Node {
 	for i, r := range s.w.view.Recent {
 		forget := kit.Button{Name: fmt.Sprint("forget ", i), Icon: look.Close, Weight: kit.Quiet, Small: true, OnPress: func() { s.w.engine.ForgetRecent(r) }}
 		list.Add(kit.Pressable{
-			Name: fmt.Sprint("recent ", i), Radius: 8, OnPress: func() { s.w.engine.Join(play.JoinOptions{Target: r.Target, Title: r.Title}) },
+			Name: fmt.Sprint("recent ", i), Radius: 8, OnPress: func() { s.w.engine.Join(app.JoinOptions{Target: r.Target, Title: r.Title}) },
 			Content: kit.Row(kit.Column(kit.Text(r.Title).Size(13), kit.Note(dotted(r.Host, formatDate(r.Joined))).Size(11.5)).Grow(1), forget).Pad(8, 4),
 		})
 	}

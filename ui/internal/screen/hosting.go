@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ui/internal/kit"
 )
@@ -41,7 +41,7 @@ func (f *hostForm) submit() {
 	f.err = cmp.Or(text.Check(tr("title"), f.title.Text, text.MaxTitle), text.Check(tr("game ID"), f.id.Text, text.MaxID))
 	if f.err == nil {
 		f.w.closeDialog()
-		f.w.engine.Host(play.HostOptions{
+		f.w.engine.Host(app.HostOptions{
 			Title: f.title.Text, ID: f.id.Text, Password: f.password.Text,
 			LAN: f.lan, Public: f.public && f.listable(), Seats: f.seats,
 		})

@@ -1,7 +1,7 @@
 package screen
 
 import (
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -30,7 +30,7 @@ func (s *roomScreen) invite() kit.Node {
 	).Pad(14, 14)
 }
 
-func describeReach(room *play.Room) string {
+func describeReach(room *app.Room) string {
 	switch {
 	case room.LANOnly:
 		return tr("Only players on this network can join. They see the game in their list.")

@@ -5,8 +5,8 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/ui/internal/field"
 	"github.com/muster/muster/ui/internal/kit"
@@ -68,7 +68,7 @@ func (s *matchScreen) frame(now time.Time) {
 	}
 }
 
-func (s *matchScreen) replaying() bool { return s.w.view.Stage == play.Replaying }
+func (s *matchScreen) replaying() bool { return s.w.view.Stage == app.Replaying }
 
 // me returns the player's side, while they have one to command.
 func (s *matchScreen) me() (skirmish.Side, bool) {

@@ -10,7 +10,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -45,7 +45,7 @@ func (w *Window) notices() kit.Node {
 
 func (w *Window) expireNotices() {
 	maps.DeleteFunc(w.noticesSeen, func(id int, _ time.Time) bool {
-		return !slices.ContainsFunc(w.view.Notices, func(n play.Notice) bool { return n.ID == id })
+		return !slices.ContainsFunc(w.view.Notices, func(n app.Notice) bool { return n.ID == id })
 	})
 	for _, n := range w.view.Notices {
 		if n.Problem {
@@ -63,7 +63,7 @@ func (w *Window) expireNotices() {
 }
 
 // announce tells a player who is looking elsewhere that someone has joined, or that the match has begun.
-func (w *Window) announce(old play.View) {
+func (w *Window) announce(old app.View) {
 	room := w.view.Room
 	if !w.background || room == nil || old.Room == nil {
 		return
@@ -77,7 +77,7 @@ func (w *Window) announce(old play.View) {
 	if len(arrivals) > 0 {
 		w.notify(trf("%s joined your game.", names(arrivals)))
 	}
-	if w.view.Stage == play.Playing && old.Stage != play.Playing {
+	if w.view.Stage == app.Playing && old.Stage != app.Playing {
 		w.notify(tr("The match is starting."))
 	}
 }

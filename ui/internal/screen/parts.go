@@ -8,7 +8,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"github.com/muster/muster/internal/health"
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 	"github.com/muster/muster/ui/internal/paint"

@@ -8,24 +8,24 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/transport/simnet"
 )
 
 // install starts Muster for the first time on a simulated computer, and gives it a name.
-func install(t *testing.T, computer *simnet.Host, name string, o play.Options) user {
+func install(t *testing.T, computer *simnet.Host, name string, o app.Options) user {
 	t.Helper()
 	o.Home, o.Network, o.NoPortMap = t.TempDir(), computer.Network(), true
-	app, err := play.Open(o)
+	player, err := app.Open(o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := app.Close(); err != nil {
+		if err := player.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	u := open(t, app, "")
+	u := open(t, player, "")
 	u.enter(name)
 	return u
 }
@@ -46,7 +46,7 @@ func (u user) await(text string) {
 func TestTwoWindowsPlayFromFirstStartToResultAndReplay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lan := simnet.New(1).AddLAN(simnet.LANOptions{})
-		ada, bob := install(t, lan.AddHost(), "Ada", play.Options{}), install(t, lan.AddHost(), "Bob", play.Options{})
+		ada, bob := install(t, lan.AddHost(), "Ada", app.Options{}), install(t, lan.AddHost(), "Bob", app.Options{})
 		ada.press("Host a game")
 		ada.await("Copy invite")
 		bob.await("Ada's game")
@@ -77,7 +77,7 @@ func TestTwoWindowsPlayFromFirstStartToResultAndReplay(t *testing.T) {
 func TestAnInviteAndAReplyCodeTravelByClipboard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		net := simnet.New(1)
-		var o play.Options
+		var o app.Options
 		o.Overrides.STUN = net.AddSTUN(simnet.STUNOptions{})
 		remote := func(name string) user {
 			return install(t, net.AddHost(simnet.PortRestricted, simnet.Link{Delay: 10 * time.Millisecond}), name, o)

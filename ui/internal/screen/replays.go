@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
@@ -23,7 +23,7 @@ func (w *Window) replays() kit.Node {
 	return page(900, card(title, kit.Scroll{Name: "replays", Content: list}).Pad(8, 10))
 }
 
-func (w *Window) replayRow(r play.ReplayInfo) kit.Node {
+func (w *Window) replayRow(r app.ReplayInfo) kit.Node {
 	c := look.Colours()
 	if r.Err != nil {
 		about := kit.Column(kit.Text(filepath.Base(r.Path)).Bold().Muted(), kit.Note(sentence(r.Err.Error())).Wrap())

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
@@ -15,7 +15,7 @@ import (
 // result is the screen after a match.
 func (w *Window) result() kit.Node {
 	m := w.view.Match
-	var result play.Result
+	var result app.Result
 	if m.Result != nil {
 		result = *m.Result
 	}

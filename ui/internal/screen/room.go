@@ -3,8 +3,8 @@ package screen
 import (
 	"slices"
 
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -67,7 +67,7 @@ func (s *roomScreen) build() kit.Node {
 	))
 }
 
-func describeRoom(room *play.Room) string {
+func describeRoom(room *app.Room) string {
 	host := tr("Dedicated server")
 	if m, ok := room.Member(room.Host); ok {
 		host = trf("Hosted by %s", m.Name)
@@ -99,7 +99,7 @@ func (s *roomScreen) banner() kit.Node {
 	}
 }
 
-func players(room *play.Room) []lobby.Member {
+func players(room *app.Room) []lobby.Member {
 	return slices.DeleteFunc(slices.Clone(room.Members), func(m lobby.Member) bool { return m.Spectator })
 }
 

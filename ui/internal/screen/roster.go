@@ -7,8 +7,8 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"github.com/muster/muster/internal/health"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app/health"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"

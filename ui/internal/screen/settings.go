@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/home"
+	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"

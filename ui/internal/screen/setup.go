@@ -3,26 +3,26 @@ package screen
 import (
 	"slices"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/ui/internal/kit"
 )
 
-func modeName(m play.Mode) string {
+func modeName(m app.Mode) string {
 	name, _ := describeMode(m)
 	return name
 }
 
-func describeMode(m play.Mode) (name, effect string) {
+func describeMode(m app.Mode) (name, effect string) {
 	switch m {
-	case play.Lockstep:
+	case app.Lockstep:
 		return tr("Lockstep"), tr("Only orders are sent, and every tick waits for everyone. The least traffic, but one bad link stalls all.")
-	case play.Bucket:
+	case app.Bucket:
 		return tr("Bucket"), tr("Ticks close on time, and late orders move to the next. A bad link slows only its owner.")
-	case play.Rollback:
+	case app.Rollback:
 		return tr("Rollback"), tr("Orders act at once, and the game corrects itself when others' arrive. Needs faster computers.")
-	case play.Snapshot:
+	case app.Snapshot:
 		return tr("Snapshot"), tr("The host simulates and sends everyone the whole world. Players can join a running match.")
-	case play.State:
+	case app.State:
 		return tr("State"), tr("The host simulates and sends each player only what they can see, so there is fog of war.")
 	default:
 		return string(m), ""
@@ -34,7 +34,7 @@ func (s *roomScreen) setup() kit.Node {
 	room := s.w.view.Room
 	setup := room.Setup
 	// change returns nil for a guest, which makes a control plain text.
-	change := func(edit func(setup *play.Setup, choice int)) func(int) {
+	change := func(edit func(setup *app.Setup, choice int)) func(int) {
 		if !room.IsHost() {
 			return nil
 		}
@@ -44,7 +44,7 @@ func (s *roomScreen) setup() kit.Node {
 			s.w.engine.SetSetup(changed)
 		}
 	}
-	number := func(label string, value int, usual []int, name func(int) string, set func(*play.Setup, int)) kit.Node {
+	number := func(label string, value int, usual []int, name func(int) string, set func(*app.Setup, int)) kit.Node {
 		if !slices.Contains(usual, value) { // set on the command line
 			usual = append(usual, value)
 		}
@@ -52,24 +52,24 @@ func (s *roomScreen) setup() kit.Node {
 		for i, n := range usual {
 			labels[i] = name(n)
 		}
-		choose := change(func(setup *play.Setup, i int) { set(setup, usual[i]) })
+		choose := change(func(setup *app.Setup, i int) { set(setup, usual[i]) })
 		return kit.Row(kit.Note(label), kit.Dropdown(label, labels, slices.Index(usual, value), choose)).Gap(8)
 	}
 
-	modes := make([]string, len(play.Modes))
-	for i, m := range play.Modes {
+	modes := make([]string, len(app.Modes))
+	for i, m := range app.Modes {
 		modes[i] = modeName(m)
 	}
 	_, effect := describeMode(setup.Mode)
 	return kit.Column(
 		kit.Row(
 			heading(tr("Match")), kit.Space(),
-			kit.Segments(modes, slices.Index(play.Modes, setup.Mode), change(func(setup *play.Setup, i int) { setup.Mode = play.Modes[i] })),
+			kit.Segments(modes, slices.Index(app.Modes, setup.Mode), change(func(setup *app.Setup, i int) { setup.Mode = app.Modes[i] })),
 		),
 		paragraph(effect),
 		kit.Row(
-			number(tr("Armies"), setup.Units, []int{0, 200, 500, 2000}, armyName, func(s *play.Setup, n int) { s.Units = n }),
-			number(tr("Tick rate"), setup.TickHz, []int{10, 20, 30, 60}, func(n int) string { return trf("%d Hz", n) }, func(s *play.Setup, n int) { s.TickHz = n }),
+			number(tr("Armies"), setup.Units, []int{0, 200, 500, 2000}, armyName, func(s *app.Setup, n int) { s.Units = n }),
+			number(tr("Tick rate"), setup.TickHz, []int{10, 20, 30, 60}, func(n int) string { return trf("%d Hz", n) }, func(s *app.Setup, n int) { s.TickHz = n }),
 			kit.If(setup.Ticks > 0, kit.Note(trf("Ends after %d ticks", setup.Ticks))),
 		).Gap(20).Flow(),
 	).Gap(8)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster/muster/internal/tunnel"
+	"github.com/muster/muster/app/share"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
@@ -30,7 +30,7 @@ func (s *roomScreen) shares() kit.Node {
 }
 
 // shareTotals is the traffic of each share that this player uses, for the health page.
-func shareTotals(shares []tunnel.Share) kit.Node {
+func shareTotals(shares []share.Share) kit.Node {
 	list := kit.Column()
 	for _, s := range shares {
 		if s.Mine || s.Accepted {
@@ -41,25 +41,25 @@ func shareTotals(shares []tunnel.Share) kit.Node {
 	return kit.If(!list.Empty(), kit.Column(rule(), kit.Scroll{Name: "share totals", Content: list}).Gap(6).Height(7+min(shown, 18*float32(len(shares)))))
 }
 
-func (s *roomScreen) shareRow(share tunnel.Share) kit.Node {
+func (s *roomScreen) shareRow(game share.Share) kit.Node {
 	engine, c := s.w.engine, look.Colours()
-	id := fmt.Sprint(share.ID.Owner.Short(), share.ID.Number)
-	owner, _ := s.w.view.Room.Member(share.ID.Owner)
+	id := fmt.Sprint(game.ID.Owner.Short(), game.ID.Number)
+	owner, _ := s.w.view.Room.Member(game.ID.Owner)
 	by := trf("Shared by %s", owner.Name)
-	action := kit.Button{Name: "share " + id, Small: true, Label: tr("Accept"), Weight: kit.Primary, OnPress: func() { engine.AcceptShare(share.ID) }}
+	action := kit.Button{Name: "share " + id, Small: true, Label: tr("Accept"), Weight: kit.Primary, OnPress: func() { engine.AcceptShare(game.ID) }}
 	switch {
-	case share.Mine:
-		by, action.Label, action.Weight, action.OnPress = tr("Shared by you"), tr("Stop sharing"), kit.Plain, func() { engine.Unshare(share.ID) }
-	case share.Accepted:
-		action.Label, action.Weight, action.OnPress = tr("Disconnect"), kit.Plain, func() { engine.DeclineShare(share.ID) }
+	case game.Mine:
+		by, action.Label, action.Weight, action.OnPress = tr("Shared by you"), tr("Stop sharing"), kit.Plain, func() { engine.Unshare(game.ID) }
+	case game.Accepted:
+		action.Label, action.Weight, action.OnPress = tr("Disconnect"), kit.Plain, func() { engine.DeclineShare(game.ID) }
 	}
 	row := kit.Column(kit.Row(
-		emblem(look.Share, c.Link, 36), kit.Column(kit.Text(share.Name).Bold(), kit.Note(by)).Grow(1), listening(share), action,
+		emblem(look.Share, c.Link, 36), kit.Column(kit.Text(game.Name).Bold(), kit.Note(by)).Grow(1), listening(game), action,
 	).Gap(10)).Gap(8)
-	if share.Mine || share.Accepted {
+	if game.Mine || game.Accepted {
 		addresses := kit.Row().Gap(6)
-		for _, p := range share.Ports {
-			if !share.Mine && p.Local.IsValid() {
+		for _, p := range game.Ports {
+			if !game.Mine && p.Local.IsValid() {
 				addresses.Add(kit.Row(
 					caption(strings.ToUpper(string(p.Protocol))), kit.Text(p.Local.String()).Size(13).Bold(),
 					s.w.copyButton(kit.Button{Name: fmt.Sprint("copy ", id, p.Port), Weight: kit.Quiet, Small: true}, p.Local.String()),
@@ -68,14 +68,14 @@ func (s *roomScreen) shareRow(share tunnel.Share) kit.Node {
 		}
 		row.Add(
 			kit.If(!addresses.Empty(), addresses.Flow()),
-			kit.If(!share.Mine, paragraph(cmp.Or(share.Hint, tr("Give the game this address, as if its server were on your computer.")))),
-			kit.Note(dotted(when(share.Mine, portList(share.Ports)), shareTraffic(share.Traffic))).Wrap(),
+			kit.If(!game.Mine, paragraph(cmp.Or(game.Hint, tr("Give the game this address, as if its server were on your computer.")))),
+			kit.Note(dotted(when(game.Mine, portList(game.Ports)), shareTraffic(game.Traffic))).Wrap(),
 		)
 	}
-	return row.Add(kit.If(share.Problem != "", banner(look.Warning, c.Warn, sentence(share.Problem))))
+	return row.Add(kit.If(game.Problem != "", banner(look.Warning, c.Warn, sentence(game.Problem))))
 }
 
-func portList(ports []tunnel.SharedPort) string {
+func portList(ports []share.SharedPort) string {
 	list := make([]string, len(ports))
 	for i, p := range ports {
 		list[i] = p.String()
@@ -84,20 +84,20 @@ func portList(ports []tunnel.SharedPort) string {
 }
 
 // listening says whether the game's server is running. Only a TCP port can prove that it is not.
-func listening(share tunnel.Share) kit.Node {
+func listening(game share.Share) kit.Node {
 	var state kit.Node
-	for _, p := range share.Ports {
+	for _, p := range game.Ports {
 		if p.Listening {
 			return badge(look.Check, tr("Running"), look.Colours().Good)
 		}
-		if p.Protocol == tunnel.TCP {
+		if p.Protocol == share.TCP {
 			state = badge(look.Warning, tr("Not running"), look.Colours().Warn)
 		}
 	}
 	return state
 }
 
-func shareTraffic(t tunnel.Traffic) string {
+func shareTraffic(t share.Traffic) string {
 	return dotted(trn("%d connection", "%d connections", t.Connections), trf("%s in, %s out", formatBytes(float64(t.Received)), formatBytes(float64(t.Sent))))
 }
 

@@ -1,7 +1,7 @@
 package screen
 
 import (
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -52,7 +52,7 @@ func (s *matchScreen) reconnecting(leave kit.Node) *kit.Box {
 	// Only a player who simulates the whole match can go on alone.
 	_, playing := s.me()
 	mode := w.view.Match.Mode
-	independent := playing && mode != play.Snapshot && mode != play.State && w.view.Room != nil && !w.view.Room.Dedicated
+	independent := playing && mode != app.Snapshot && mode != app.State && w.view.Room != nil && !w.view.Room.Dedicated
 	return message(w.spinner(36), tr("Reconnecting"),
 		tr("You are cut off from the other players. Check your network: your seat is kept, and you rejoin by yourself."),
 		code,

@@ -1,4 +1,4 @@
-// Package screen holds the window's screens. Each is a function from the latest play.View to a tree of kit nodes,
+// Package screen holds the window's screens. Each is a function from the latest app.View to a tree of kit nodes,
 // with a small struct for what only the window knows, such as the open tab or a half-typed line.
 // Everything runs on Fyne's goroutine, except Window.Follow.
 package screen
@@ -11,7 +11,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
 
-	"github.com/muster/muster/internal/play"
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
@@ -26,7 +26,7 @@ type Window struct {
 	fyne.Window
 	app    fyne.App
 	engine Engine
-	view   play.View
+	view   app.View
 
 	surface *kit.Surface
 	dialog  *dialog
@@ -92,7 +92,7 @@ func New(app fyne.App, engine Engine, target string) *Window {
 func (w *Window) begin() {
 	w.engine.Browse()
 	if w.target != "" {
-		w.engine.Join(play.JoinOptions{Target: w.target})
+		w.engine.Join(app.JoinOptions{Target: w.target})
 	}
 }
 
@@ -150,9 +150,9 @@ func (w *Window) sync() {
 	w.expireNotices()
 	w.update()
 	switch {
-	case w.view.Stage == play.Failed && old.Stage != play.Failed:
+	case w.view.Stage == app.Failed && old.Stage != app.Failed:
 		w.attempt.failed()
-	case w.view.Stage == play.Home && w.home.hosting.reopen:
+	case w.view.Stage == app.Home && w.home.hosting.reopen:
 		w.home.hosting.open()
 	}
 }
@@ -162,7 +162,7 @@ func (w *Window) enterStage() {
 		w.match.stop()
 		w.match = nil
 	}
-	if w.view.Stage == play.Playing || w.view.Stage == play.Replaying {
+	if w.view.Stage == app.Playing || w.view.Stage == app.Replaying {
 		w.match = newMatchScreen(w)
 		w.match.start()
 	}
@@ -180,11 +180,11 @@ func (w *Window) build() kit.Node {
 	switch {
 	case w.view.Settings.Name == "":
 		screen = w.welcome.build()
-	case w.view.Stage == play.Connecting || w.view.Stage == play.Failed:
+	case w.view.Stage == app.Connecting || w.view.Stage == app.Failed:
 		screen = w.attempt.build()
 	case w.match != nil && w.view.Match != nil:
 		screen = w.match.build()
-	case w.view.Stage == play.Finished && w.view.Match != nil:
+	case w.view.Stage == app.Finished && w.view.Match != nil:
 		screen = w.result()
 	case w.view.Room != nil:
 		screen = w.room.build()
@@ -241,15 +241,15 @@ func (w *Window) typedKey(e *fyne.KeyEvent) {
 		if e.Name == fyne.KeyEscape {
 			w.closeDialog()
 		}
-	case e.Name == fyne.KeyEscape && (w.view.Stage == play.Connecting || w.view.Stage == play.Failed):
+	case e.Name == fyne.KeyEscape && (w.view.Stage == app.Connecting || w.view.Stage == app.Failed):
 		w.engine.Leave()
 	case e.Name == fyne.KeyEscape && w.Canvas().Focused() != nil:
 		w.Canvas().Unfocus()
 	case w.match != nil:
 		w.match.typedKey(e.Name)
-	case w.view.Stage == play.Finished && e.Name == fyne.KeyReturn:
+	case w.view.Stage == app.Finished && e.Name == fyne.KeyReturn:
 		w.engine.BackToLobby()
-	case w.view.Stage == play.InLobby && e.Name == fyne.KeyReturn:
+	case w.view.Stage == app.InLobby && e.Name == fyne.KeyReturn:
 		w.focus(w.room.say)
 	}
 	w.update()

@@ -10,8 +10,8 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/test"
 
-	"github.com/muster/muster/internal/play"
-	"github.com/muster/muster/internal/skirmish"
+	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/lockstep"
@@ -29,7 +29,7 @@ func TestFirstStartSendsNothingUntilThereIsAName(t *testing.T) {
 	if !slices.Contains(s.calls, call("Browse")) || s.view.Settings.Name != "Ada" {
 		t.Errorf("the name is %q, and the engine got %v", s.view.Settings.Name, s.calls)
 	}
-	s.got(t, "Join", play.JoinOptions{Target: "an invite"})
+	s.got(t, "Join", app.JoinOptions{Target: "an invite"})
 }
 
 func TestWelcomeExplainsTheWindowsFirewallAndRefusesALongName(t *testing.T) {
@@ -45,19 +45,19 @@ func TestHostingIsOneClickAndJoiningOneDoubleClick(t *testing.T) {
 	s := withGames()
 	u := open(t, s, "")
 	test.Tap(u.surface.Control("Host a game"))
-	s.got(t, "Host", play.HostOptions{})
+	s.got(t, "Host", app.HostOptions{})
 	synctest.Test(t, func(t *testing.T) { // the two clicks must not drift apart on a busy machine
 		test.Tap(u.surface.Control("lan open"))
 		s.gotNo(t, "Join")
 		test.Tap(u.surface.Control("lan open"))
 	})
-	s.got(t, "Join", play.JoinOptions{Target: "to open", Title: "Friday night skirmish"})
+	s.got(t, "Join", app.JoinOptions{Target: "to open", Title: "Friday night skirmish"})
 	u.press("join lan running")
-	s.got(t, "Join", play.JoinOptions{Target: "to running", Title: "Two against two", Spectate: true})
+	s.got(t, "Join", app.JoinOptions{Target: "to running", Title: "Two against two", Spectate: true})
 	s.view.Games[2].JoinRunning = true
 	u.look()
 	u.press("join lan running")
-	s.got(t, "Join", play.JoinOptions{Target: "to running", Title: "Two against two"})
+	s.got(t, "Join", app.JoinOptions{Target: "to running", Title: "Two against two"})
 }
 
 func TestHostOptionsByKeyboardSurviveARefusal(t *testing.T) {
@@ -67,31 +67,31 @@ func TestHostOptionsByKeyboardSurviveARefusal(t *testing.T) {
 	test.Type(u.Canvas().Focused(), "Ours")
 	u.Canvas().FocusNext()
 	u.enter("taken")
-	want := play.HostOptions{Title: "Ours", ID: "taken", LAN: true, Seats: 8}
+	want := app.HostOptions{Title: "Ours", ID: "taken", LAN: true, Seats: 8}
 	s.got(t, "Host", want)
 
-	s.view.Stage, s.view.Attempt = play.Failed, play.Attempt{Hosting: true, Err: lobby.ErrIDTaken}
+	s.view.Stage, s.view.Attempt = app.Failed, app.Attempt{Hosting: true, Err: lobby.ErrIDTaken}
 	u.look()
 	u.press("Change options")
-	s.view.Stage, s.view.Attempt = play.Home, play.Attempt{} // the engine gets there a moment later
+	s.view.Stage, s.view.Attempt = app.Home, app.Attempt{} // the engine gets there a moment later
 	u.look()
 	u.press("Host")
 	s.got(t, "Host", want)
 }
 
 func TestAPasswordIsAskedForAndSentWithTheSameTarget(t *testing.T) {
-	s := attempting(play.Attempt{Join: play.JoinOptions{Target: "there"}})
+	s := attempting(app.Attempt{Join: app.JoinOptions{Target: "there"}})
 	u := open(t, s, "")
-	s.view.Stage, s.view.Attempt.Err = play.Failed, lobby.ErrPasswordNeeded
+	s.view.Stage, s.view.Attempt.Err = app.Failed, lobby.ErrPasswordNeeded
 	u.look()
 	u.enter("sesame")
-	s.got(t, "Join", play.JoinOptions{Target: "there", Password: "sesame"})
+	s.got(t, "Join", app.JoinOptions{Target: "there", Password: "sesame"})
 	u.key(fyne.KeyEscape)
 	s.got(t, "Leave")
 }
 
 func TestPublicListIsSearchedSortedAndPaged(t *testing.T) {
-	s := withGames().with(func(v *play.View) { v.Settings.Server, v.Public.More = "muster.example", true })
+	s := withGames().with(func(v *app.View) { v.Settings.Server, v.Public.More = "muster.example", true })
 	u := open(t, s, "")
 	u.focus(u.home.games.search)
 	u.enter("duel")
@@ -147,9 +147,9 @@ func TestOnlyTheHostRunsTheLobby(t *testing.T) {
 	s.view.Room = &room
 	u.look()
 	u.press("Add computer")
-	s.got(t, "SetSetup", play.Setup{Mode: play.Lockstep, TickHz: 30, Computers: []skirmish.Computer{{Difficulty: skirmish.Normal}}})
+	s.got(t, "SetSetup", app.Setup{Mode: app.Lockstep, TickHz: 30, Computers: []skirmish.Computer{{Difficulty: skirmish.Normal}}})
 	u.press("Rollback")
-	s.got(t, "SetSetup", play.Setup{Mode: play.Rollback, TickHz: 30})
+	s.got(t, "SetSetup", app.Setup{Mode: app.Rollback, TickHz: 30})
 	u.press("Start match")
 	s.got(t, "Start")
 }
@@ -210,7 +210,7 @@ func TestPlayingOnAloneIsOfferedOnlyWhereItCanWork(t *testing.T) {
 	u := open(t, s, "")
 	u.press("Play on without them")
 	s.got(t, "PlayOn")
-	s.view.Match.Mode = play.State
+	s.view.Match.Mode = app.State
 	if u.look(); u.surface.Control("Play on without them") != nil {
 		t.Error("it is offered when the host simulates")
 	}
@@ -237,13 +237,13 @@ func TestNotificationsComeOnlyInTheBackground(t *testing.T) {
 	u.setBackground(true)
 	s.view = inLobby(3, 0, func(int) string { return `<b>$(Eve)"` }).view
 	test.AssertNotificationSent(t, fyne.NewNotification("Muster", "bEve joined your game."), u.look)
-	*s = *inMatch(shortName, lockstep.Loading).with(func(v *play.View) { v.Room = s.view.Room })
+	*s = *inMatch(shortName, lockstep.Loading).with(func(v *app.View) { v.Room = s.view.Room })
 	test.AssertNotificationSent(t, fyne.NewNotification("Muster", "The match is starting."), u.look)
 }
 
 func TestNewsGoesByItselfAndProblemsStay(t *testing.T) {
-	s := atHome().with(func(v *play.View) {
-		v.Notices = []play.Notice{{ID: 1, Text: "bad", Problem: true}, {ID: 2, Text: "news"}}
+	s := atHome().with(func(v *app.View) {
+		v.Notices = []app.Notice{{ID: 1, Text: "bad", Problem: true}, {ID: 2, Text: "news"}}
 	})
 	u := open(t, s, "")
 	u.noticesSeen[2] = time.Now().Add(-noticeLife)

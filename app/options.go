@@ -1,0 +1,114 @@
+package app
+
+import (
+	"cmp"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/app/skirmish"
+	"github.com/muster/muster/lobby"
+	"github.com/muster/muster/transport"
+)
+
+// PublicSTUN are the servers asked for this player's address when neither the
+// settings nor an address server name any.
+var PublicSTUN = []string{"stun.l.google.com:19302", "stun.cloudflare.com:3478"}
+
+// Options are what holds for one run of the program.
+type Options struct {
+	Home     string // empty: the user's configuration folder
+	Defaults string // a folder whose settings file supplies defaults; empty for none
+
+	// Overrides win over the stored settings where they are not empty, and are not saved.
+	Overrides home.Settings
+	NoPortMap bool
+
+	Network     transport.Network    // zero: the operating system's
+	Bind        netip.Addr           // zero: all interfaces
+	LAN         bool                 // LAN only, whatever is hosted or joined
+	NoDiscovery bool                 // no broadcast or mDNS
+	Simulate    transport.Simulation // worsens this player's outgoing packets
+	Patience    time.Duration        // 0: the match's default
+
+	// Autopilot seats a computer player that is always ready.
+	Autopilot bool
+	// OneMatch keeps that player from getting ready for a second match, which it would leave.
+	OneMatch bool
+	// Onlooker takes no identity, which a restarting player might need just then.
+	// Such an App is for List and Doctor, and must not host or join.
+	Onlooker bool
+
+	// Shares are offered in every lobby: presets' IDs, or ports such as "tcp:3979".
+	Shares        []string
+	SharePublicly bool // even in a public lobby with no password
+	AcceptShares  bool // everyone else's
+
+	// OnEvent, if set, is called with one event at a time. It must not block for long.
+	OnEvent func(Event)
+	Logger  *slog.Logger // nil: silent
+}
+
+func (o Options) over(s home.Settings) home.Settings {
+	s.Name = cmp.Or(o.Overrides.Name, s.Name)
+	s.Port = cmp.Or(o.Overrides.Port, s.Port)
+	s.Server = cmp.Or(o.Overrides.Server, s.Server)
+	s.STUN = cmp.Or(o.Overrides.STUN, s.STUN)
+	s.TURN = cmp.Or(o.Overrides.TURN, s.TURN)
+	s.PortMapping = s.PortMapping && !o.NoPortMap
+	return s
+}
+
+// config describes this player to the lobby package, as the settings stand now.
+func (a *App) config() lobby.Config {
+	v, _ := a.View()
+	s, o := v.Settings, a.options
+	c := lobby.Config{
+		App: skirmish.App, Rules: skirmish.Rules,
+		Name: s.Name, Server: s.Server,
+		LANOnly: o.LAN, NoDiscovery: o.NoDiscovery, Logger: o.Logger,
+		Transport: transport.Config{
+			Identity: a.identity, Network: o.Network, Port: s.Port, Bind: o.Bind,
+			Servers: s.Servers(), NoPortMap: !s.PortMapping, Simulate: o.Simulate, Logger: o.Logger,
+		},
+	}
+	if s.STUN == "" {
+		c.DefaultSTUN = PublicSTUN
+	}
+	return c
+}
+
+// SaveSettings applies the settings, to the next lobby if one is open, and stores
+// those that changed. The error names a setting that cannot be used, or says why
+// the file could not be written; in that case they hold until the program ends.
+func (a *App) SaveSettings(s home.Settings) error {
+	s, err := s.Clean()
+	if err != nil {
+		return err
+	}
+	a.files.Lock()
+	defer a.files.Unlock()
+	var old home.Settings
+	var atHome bool
+	a.update(func(v *View) { old, v.Settings, atHome = v.Settings, s, v.Stage == Home && a.browsing })
+	if atHome && (old.Server != s.Server || old.STUN != s.STUN || old.TURN != s.TURN || old.PortMapping != s.PortMapping) {
+		a.RunDoctor()
+		a.SearchPublic(lobby.Query{})
+	}
+	return a.dir.SaveSettings(old, s)
+}
+
+// ForgetRecent removes a game from the recent ones.
+func (a *App) ForgetRecent(r home.Recent) { a.editRecent(a.dir.RemoveRecent, r) }
+
+func (a *App) editRecent(edit func(home.Recent) ([]home.Recent, error), r home.Recent) {
+	a.background(func() {
+		a.files.Lock()
+		defer a.files.Unlock()
+		games, err := edit(r)
+		if a.problem(err); err == nil {
+			a.update(func(v *View) { v.Recent = games })
+		}
+	})
+}

@@ -1,0 +1,213 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/app/health"
+	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/lobby"
+	"github.com/muster/muster/transport"
+)
+
+// serverName stands for a dedicated host, which is not on the roster.
+const serverName = "Server"
+
+// A visit is one stay in a lobby, from admission to goodbye. Its run goroutine
+// owns the last group of fields; other goroutines carry out the player's
+// commands and play the matches, since both wait on peers.
+type visit struct {
+	*activity
+	lobby    *lobby.Lobby
+	guest    bool // came by joining, even if the lobby has passed to them since
+	commands chan command
+	shares   shares
+	played   atomic.Bool // a match has begun
+
+	monitor *health.Monitor
+	room    Room                             // as last shown
+	invite  string                           // as last announced
+	paths   map[transport.Key]transport.Path // likewise
+}
+
+// run returns why the lobby ended, once it is closed.
+func (v *visit) run(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	defer func() {
+		v.visit.Store(nil)
+		cancel()
+		helpers.Wait()
+		if v.shares.Tunnel != nil {
+			v.app.problem(v.shares.Close())
+		}
+		v.app.problem(v.lobby.Close())
+		v.app.storeResume(home.Resume{})
+	}()
+	if v.monitor, err = health.NewMonitor(v.lobby.Mesh()); err != nil {
+		return err
+	}
+	if err := v.openShares(ctx); err != nil {
+		return err
+	}
+	v.commands = make(chan command, maxCommands)
+	v.visit.Store(v)
+	state, _ := v.lobby.State()
+	if v.guest || !state.IsHost() {
+		v.app.emit(Joined{state})
+	}
+	if view, _ := v.app.View(); view.Settings.Port != 0 && view.Settings.Port != state.Port {
+		v.app.problem(fmt.Errorf("UDP port %d is in use or not allowed, so port %d is used instead; "+
+			"if a router or firewall expects %[1]d, close the program that holds it and start again", view.Settings.Port, state.Port))
+	}
+	v.show(state, false)
+	helpers.Go(func() { v.obey(ctx) })
+	helpers.Go(func() { v.playMatches(ctx) })
+	helpers.Go(func() { v.autopilot(ctx) })
+	return v.watch(ctx)
+}
+
+func (v *visit) watch(ctx context.Context) error {
+	ticker := time.NewTicker(health.Interval)
+	defer ticker.Stop()
+	for sampled := false; ; {
+		_, peersChanged := v.lobby.Mesh().Peers()
+		_, sharesChanged := v.shares.Shares()
+		state, stateChanged := v.lobby.State()
+		if state.Err != nil {
+			return state.Err
+		}
+		v.show(state, sampled)
+		sampled = false
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-stateChanged:
+		case <-peersChanged:
+		case <-sharesChanged:
+		case <-ticker.C:
+			v.monitor.Sample(time.Now())
+			sampled = true
+		}
+	}
+}
+
+// show publishes the room, and announces what is new in it.
+func (v *visit) show(state lobby.State, sampled bool) {
+	was := v.room
+	room := Room{State: state, Setup: was.Setup}
+	if !bytes.Equal(state.Settings.Data, was.Settings.Data) {
+		var err error
+		room.Setup, err = parseSetup(state.Settings)
+		v.app.problem(err)
+	}
+	if !bytes.Equal(state.Resume, was.Resume) {
+		v.app.storeResume(home.Resume{Title: state.Title, Claim: state.Resume})
+	}
+	room.Health = v.monitor.Health(meshMembers(state), v.match.Load().laggards())
+	room.Shares = v.showShares(state)
+	v.room = room
+	v.update(func(view *View) {
+		if view.Settings.Server == "" {
+			room.OfferedServer = state.Server
+		}
+		if view.Room = &room; view.Stage == Connecting {
+			view.Stage = InLobby
+		}
+	})
+	v.announce(was.State, state)
+	v.announceLinks(sampled)
+}
+
+func (v *visit) announce(was, now lobby.State) {
+	if now.IsHost() && now.Settled && now.Invite != v.invite {
+		v.invite = now.Invite
+		v.app.emit(Hosting{now})
+	}
+	if now.ReplyCode != "" && now.ReplyCode != was.ReplyCode {
+		v.app.emit(Reply{now.ReplyCode, now.ReplyTo})
+	}
+	for _, line := range now.Chat {
+		if len(was.Chat) == 0 || line.Seq > was.Chat[len(was.Chat)-1].Seq {
+			v.app.emit(Chat{line})
+		}
+	}
+	// The window shows these in the lobby for as long as they last.
+	for _, errs := range [][2]error{{was.ServerErr, now.ServerErr}, {was.Hint, now.Hint}} {
+		if errs[0] == nil && errs[1] != nil {
+			v.app.emit(Notice{Text: errs[1].Error(), Problem: true})
+		}
+	}
+}
+
+func (v *visit) announceLinks(sampled bool) {
+	paths := map[transport.Key]transport.Path{}
+	for _, p := range v.room.Health.Peers {
+		if p.State != transport.Linked {
+			continue
+		}
+		paths[p.Key] = p.Path
+		if same := v.paths[p.Key] == p.Path; sampled || !same {
+			v.app.emit(Link{p, same})
+		}
+	}
+	v.paths = paths
+}
+
+func meshMembers(s lobby.State) []health.Member {
+	var members []health.Member
+	if s.Dedicated {
+		members = append(members, health.Member{Key: s.Host, Seat: lobby.ServerSeat, Name: serverName})
+	}
+	for _, m := range s.Members {
+		members = append(members, health.Member{Key: m.Key, Seat: m.Seat, Name: m.Name})
+	}
+	return members
+}
+
+// autopilot keeps a computer player ready, and starts matches for a host who asked for that.
+func (v *visit) autopilot(ctx context.Context) {
+	for ctx.Err() == nil {
+		state, changed := v.lobby.State()
+		var err error
+		switch me, seated := state.Member(state.Self); {
+		case state.Match != nil, v.app.options.OneMatch && v.played.Load():
+		case v.app.options.Autopilot && seated && !me.Spectator && !me.Ready:
+			err = v.lobby.SetReady(ctx, true)
+		case state.IsHost() && dueToStart(state):
+			err = start(ctx, v.lobby)
+		}
+		// The roster may change between looking and asking; the next change tries again.
+		if ctx.Err() == nil && !errors.Is(err, lobby.ErrNotReady) && !errors.Is(err, lobby.ErrRunning) {
+			v.app.problem(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
+}
+
+func dueToStart(s lobby.State) bool {
+	setup, _ := parseSetup(s.Settings) // show reports settings that cannot be read
+	return setup.StartAt > 0 && allReady(s) >= setup.StartAt
+}
+
+// allReady counts the players, unless one is not ready.
+func allReady(s lobby.State) (players int) {
+	for _, m := range s.Members {
+		switch {
+		case m.Spectator:
+		case !m.Ready:
+			return 0
+		default:
+			players++
+		}
+	}
+	return players
+}

@@ -1,4 +1,0 @@
-// Package offer holds the message in which a member lists its shares.
-package offer
-
-//go:generate protoc -I ../../../.. --go_out=../../../.. --go_opt=paths=source_relative internal/tunnel/internal/offer/offer.proto
