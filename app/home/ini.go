@@ -1,36 +1,50 @@
 package home
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"gopkg.in/ini.v1"
 )
 
-// A line is one line of a settings file. Comments, blank lines and section
-// headers have no key; so has a broken line.
+// A line is one line of a settings file. Lines are read one by one, so that a broken one can be
+// named and passed over, and saving can leave the others as they are. Comments, blank lines and
+// section headers have no key; nor has a broken line.
 type line struct {
 	key, value string
 	comment    string // what follows the value, with the space before it
 	broken     bool
 }
 
-// parseLine takes "key = value" and "key: value". Keys ignore case and whatever
-// parts their words, so "Port Mapping" and "port_mapping" are one key.
+var (
+	// commented takes a sign for a comment only outside quotes and between spaces, so "Player #1" stays whole.
+	commented = regexp.MustCompile(`^((?:"(?:[^"\\]|\\.)*"|.)*?)(^\s*//.*|\s+(?:#|;|//) .*)?$`)
+	// quoted has a word processor's quotes too.
+	quoted = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|“([^”]*)”|‘([^’]*)’|„([^“]*)“)\s*(?:(?:#|;|//).*)?$`)
+	// The library would take a name's backticks for quotes.
+	backticks = strings.NewReplacer("`", "\x00", "\x00", "`")
+	asWritten = ini.LoadOptions{IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true}
+)
+
 func parseLine(text string) line {
-	text = strings.TrimSpace(text)
-	if text == "" || isComment(text) || text[0] == '[' && strings.Contains(text, "]") {
-		return line{}
+	parts := commented.FindStringSubmatch(strings.ReplaceAll(text, "\n", " "))
+	file, err := ini.LoadSources(asWritten, []byte(backticks.Replace(parts[1])))
+	if err != nil || len(file.Section("").Keys()) == 0 {
+		return line{broken: err != nil}
 	}
-	at := strings.IndexAny(text, "=:")
-	if at <= 0 {
-		return line{broken: true}
+	key := file.Section("").Keys()[0]
+	l := line{key: foldKey(key.Name()), value: backticks.Replace(key.Value()), comment: parts[2]}
+	if value, err := strconv.Unquote(l.value); err == nil && l.value[0] == '"' {
+		l.value = value
+	} else {
+		l.value = quoted.ReplaceAllString(l.value, "$1$2$3$4$5")
 	}
-	l := line{key: foldKey(text[:at])}
-	l.value, l.comment = parseValue(text[at+1:])
-	l.broken = l.key == ""
 	return l
 }
 
+// foldKey ignores case and whatever parts the words, so "Port Mapping" and "port_mapping" are one key.
 func foldKey(key string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
@@ -38,41 +52,6 @@ func foldKey(key string) string {
 		}
 		return -1
 	}, key)
-}
-
-func isComment(text string) bool {
-	return strings.HasPrefix(text, "#") || strings.HasPrefix(text, ";") || strings.HasPrefix(text, "//")
-}
-
-// parseValue removes quotes, a word processor's too. A comment starts at a
-// comment sign with space on both sides, so "Player #1" stays whole.
-func parseValue(raw string) (value, comment string) {
-	text := strings.TrimSpace(raw)
-	if quoted, err := strconv.QuotedPrefix(text); err == nil && text[0] == '"' && endsValue(text[len(quoted):]) {
-		if value, err := strconv.Unquote(quoted); err == nil {
-			return value, text[len(quoted):]
-		}
-	}
-	for _, q := range [][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}, {"„", "“"}} {
-		if inner, ok := strings.CutPrefix(text, q[0]); ok {
-			if value, rest, ok := strings.Cut(inner, q[1]); ok && endsValue(rest) {
-				return value, rest
-			}
-		}
-	}
-	for i, r := range raw {
-		if sign, _, spaced := strings.Cut(strings.TrimPrefix(raw[i:], string(r)), " "); unicode.IsSpace(r) && spaced &&
-			(sign == "#" || sign == ";" || sign == "//") {
-			value = strings.TrimRightFunc(raw[:i], unicode.IsSpace)
-			return strings.TrimSpace(value), raw[len(value):]
-		}
-	}
-	return text, ""
-}
-
-func endsValue(rest string) bool {
-	rest = strings.TrimSpace(rest)
-	return rest == "" || isComment(rest)
 }
 
 // formatLine quotes a value only where parseLine would not read it back as it is.

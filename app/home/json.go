@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/muster/muster/internal/atomicfile"
-	"github.com/muster/muster/internal/textfile"
 )
 
 // jsonVersion is the version of the files that only Muster writes.
@@ -20,7 +19,7 @@ func readJSON[F jsonFile](path string, file *F, version *int) error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal([]byte(textfile.Decode(data)), file); err != nil {
+	if err := json.Unmarshal(data, file); err != nil {
 		return err
 	}
 	if *version != jsonVersion {

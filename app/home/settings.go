@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/app/internal/edited"
 	"github.com/muster/muster/internal/atomicfile"
-	"github.com/muster/muster/internal/textfile"
 )
 
 const (
@@ -65,7 +65,7 @@ func (s *Settings) load(path string) error {
 	}
 	const mostReported = 5 // a file that is not text at all would fill the screen
 	var errs []error
-	for i, text := range strings.Split(textfile.Decode(data), "\n") {
+	for i, text := range strings.Split(edited.Text(data), "\n") {
 		if err := s.apply(parseLine(text)); err != nil && len(errs) < mostReported {
 			errs = append(errs, fmt.Errorf("%s, line %d: %w; the line is ignored until you correct it", path, i+1, err))
 		}
@@ -101,7 +101,7 @@ func (d Dir) SaveSettings(old, s Settings) error {
 	if err != nil {
 		return err
 	}
-	text := textfile.Decode(data)
+	text := edited.Text(data)
 	if text == "" {
 		text = settingsHeader
 	}

@@ -106,7 +106,7 @@ func TestSavingKeepsACommentOnTheChangedLine(t *testing.T) {
 
 func TestAnyValueSurvivesSaving(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringOf(rapid.RuneFrom([]rune("a #;/=:\"'“”\\\t\né["))).Draw(t, "value")
+		value := rapid.StringOf(rapid.RuneFrom([]rune("a #;/=:\"'“”\\\t\né[`"))).Draw(t, "value")
 		comment := rapid.SampledFrom([]string{"", " # note", `  ; "x"`}).Draw(t, "comment")
 		if text := formatLine("name", value, comment); parseLine(text).value != value || strings.Contains(text, "\n") {
 			t.Fatalf("%q was written as %q", value, text)

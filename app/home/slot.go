@@ -1,18 +1,17 @@
 package home
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/gofrs/flock"
 
 	"github.com/muster/muster/internal/atomicfile"
-	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/transport"
 )
 
@@ -78,7 +77,7 @@ func (s *Slot) Identity() (id transport.Identity, err error) {
 	if err != nil {
 		return id, fmt.Errorf("cannot use this player's key: %w", err)
 	}
-	if id.UnmarshalText([]byte(strings.TrimSpace(textfile.Decode(data)))) != nil {
+	if id.UnmarshalText(bytes.TrimSpace(data)) != nil {
 		return id, fmt.Errorf("the key %s is damaged or from a newer Muster; restore it, or delete it to start as a new player", path)
 	}
 	return id, nil

@@ -16,9 +16,9 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/muster/muster/app/internal/edited"
 	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
 )
 
 const (
@@ -122,7 +122,7 @@ func parsePresets(data []byte) (games Presets, err error) {
 		Version int
 		Game    []preset
 	}
-	meta, err := toml.Decode(pasted.ReplaceAllString(textfile.Decode(data), " "), &file)
+	meta, err := toml.Decode(pasted.ReplaceAllString(edited.Text(data), " "), &file)
 	if file.Version > presetsVersion {
 		return nil, fmt.Errorf("the file is of version %d and this Muster reads version %d: update Muster", file.Version, presetsVersion)
 	}

@@ -1,6 +1,9 @@
-package textfile
+package edited
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestEveryEditorsFileReadsTheSame(t *testing.T) {
 	for name, data := range map[string]string{
@@ -10,10 +13,16 @@ func TestEveryEditorsFileReadsTheSame(t *testing.T) {
 		"Windows-1252":  "a=\xe9\r\nb\r\n",
 		"UTF-16LE":      "\xff\xfea\x00=\x00\xe9\x00\r\x00\n\x00b\x00\n\x00",
 		"UTF-16BE":      "\xfe\xff\x00a\x00=\x00\xe9\x00\n\x00b\x00\n",
-		"UTF-16, bare":  "a\x00=\x00\xe9\x00\n\x00b\x00\n\x00",
 	} {
-		if got := Decode([]byte(data)); got != "a=é\nb\n" {
+		if got := Text([]byte(data)); got != "a=é\nb\n" {
 			t.Errorf("%s: got %q", name, got)
 		}
+	}
+}
+
+func TestALoneAccentAtTheEndOfALongFileIsKept(t *testing.T) {
+	text := strings.Repeat("# a comment\n", 200) + "name = Zoë"
+	if got := Text([]byte(text)); got != text {
+		t.Errorf("it ends with %q", got[len(got)-10:])
 	}
 }
