@@ -89,7 +89,7 @@ func (m *Mesh) setServers(now time.Time, s Servers) {
 		m.self.asked = now
 		m.resolve()
 	}
-	m.setTURN(now, s.TURN)
+	m.relays.SetServers(now, relayServers(s.TURN))
 	m.review(now)
 }
 
@@ -154,7 +154,7 @@ func (m *Mesh) recheck(now time.Time) {
 		m.self.rechecked = now
 		m.survey(now)
 		m.main.tracker.Refresh(now)
-		m.checkRelays(now)
+		m.relays.Check(now)
 		m.review(now)
 	}
 }
@@ -192,7 +192,7 @@ func (m *Mesh) review(now time.Time) {
 		s.seen = netip.AddrPort{}
 		endpoint = m.classify(view)
 		m.measureHops()
-		m.moveRelays(now)
+		m.relays.Move(now)
 	}
 	s.endpoint, s.addrs = endpoint, addrs
 	s.contact = Contact{Key: m.Key(), Addrs: addrs, Hint: Hint(endpoint.Mapping)}

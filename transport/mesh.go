@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/transport/internal/handshake"
 	"github.com/muster/muster/transport/internal/link"
 	"github.com/muster/muster/transport/internal/punch"
+	"github.com/muster/muster/transport/internal/relay"
 )
 
 // A Mesh is one player's links to all the others. It is safe for concurrent use.
@@ -56,9 +57,8 @@ type Mesh struct {
 	self    self
 	sockets map[*socket]struct{}
 
-	turn        []*turnServer
-	allocations []*allocation
-	relaysDue   time.Time
+	relays    *relay.Pool
+	relaysDue time.Time
 
 	channels map[string]*Channel
 	memory   *link.Budget
@@ -105,6 +105,7 @@ func Listen(ctx context.Context, c Config) (*Mesh, error) {
 	}
 	m.life, m.end = context.WithCancel(context.Background())
 	m.timer = time.NewTimer(0)
+	m.relays = m.newRelays()
 	m.startGathering(m.born)
 	m.workers.Go(m.keepTime)
 	return m, nil
@@ -144,9 +145,7 @@ func (m *Mesh) Close() error {
 		for _, a := range slices.Clone(m.attempts) {
 			a.finish(ErrClosed)
 		}
-		for _, a := range slices.Clone(m.allocations) {
-			a.close()
-		}
+		m.relays.Close()
 		m.self.changed.fire()
 		for s := range m.sockets {
 			s.close()
@@ -155,6 +154,7 @@ func (m *Mesh) Close() error {
 		m.changed.fire()
 		m.mu.Unlock()
 		m.workers.Wait()
+		m.relays.Wait()
 	})
 	return nil
 }

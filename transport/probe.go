@@ -12,10 +12,16 @@ import (
 	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/internal/netio/portmap"
 	"github.com/muster/muster/transport/internal/nat"
+	"github.com/muster/muster/transport/internal/relay"
 )
 
-// probeTCPTimeout allows a TCP handshake one lost packet.
-const probeTCPTimeout = 2 * time.Second
+const (
+	// probeTCPTimeout allows a TCP handshake one lost packet.
+	probeTCPTimeout = 2 * time.Second
+	// probeRelayTime lets a relay be reached by the last protocol, on a slow link.
+	probeRelayTime = 4 * time.Second
+	probeRelayPoll = 10 * time.Millisecond
+)
 
 // Probe examines this computer's way to the internet: its NAT by c.Servers.STUN, the relays of
 // c.Servers.TURN, and, unless c.NoPortMap, whether the router maps a port, which it removes again. It has
@@ -27,13 +33,13 @@ func Probe(ctx context.Context, c Config) (Report, error) {
 	}
 	var others sync.WaitGroup
 	var mapped portmap.Result
-	var relay relayResult
+	var relayed relay.Status
 	tryMapping := !c.NoPortMap && !c.Bind.IsLoopback()
 	if tryMapping {
 		others.Go(func() { mapped = portmap.Try(ctx, c.Network) })
 	}
 	if len(c.Servers.TURN) > 0 {
-		others.Go(func() { relay = probeRelay(ctx, c) })
+		others.Go(func() { relayed = probeRelay(ctx, c) })
 	}
 	r, err := probeNAT(ctx, c)
 	others.Wait()
@@ -43,7 +49,9 @@ func Probe(ctx context.Context, c Config) (Report, error) {
 	if tryMapping {
 		r.notePortMapping(mapped)
 	}
-	r.Relay, r.relay = relay.works, relay
+	if len(c.Servers.TURN) > 0 {
+		r.Relay, r.relay = checkOf(relayed.Held), relayed
+	}
 	return r, nil
 }
 
@@ -137,4 +145,20 @@ func acceptsTCP(ctx context.Context, h netio.Handle, servers []netip.AddrPort) b
 	}
 	dials.Wait()
 	return accepted.Load()
+}
+
+// probeRelay lets a mesh of its own ask for a relay, so that what is tested is what a game would do.
+func probeRelay(ctx context.Context, c Config) (s relay.Status) {
+	m, err := Listen(ctx, Config{Network: c.Network, Bind: c.Bind, Port: AnyPort, NoPortMap: true, Servers: Servers{TURN: c.Servers.TURN}})
+	if err != nil {
+		return s
+	}
+	defer m.Close()
+	for end := time.Now().Add(probeRelayTime); !s.Held && ctx.Err() == nil && time.Now().Before(end); {
+		time.Sleep(probeRelayPoll)
+		m.mu.Lock()
+		s = m.relays.Status()
+		m.mu.Unlock()
+	}
+	return s
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+
+	"github.com/muster/muster/transport/internal/relay"
 )
 
 // A Finding is one row of a report, in words for a player.
@@ -157,15 +159,13 @@ func (r Report) relayFinding() Finding {
 		f := found("none set", "Where no direct link works, another player relays. For a relay that is always there, set an address server or a TURN server.")
 		f.Problem = r.Type == NATUDPBlocked
 		return f
-	case r.Relay == CheckNo && r.relay.answered:
+	case r.Relay == CheckNo && r.relay.Answered:
 		return foundProblem("refused", "The TURN server answers but gave no address. Check its user name and password, or try again if it is full.")
 	case r.Relay == CheckNo:
 		return foundProblem("unreachable", "The TURN server did not answer. Check its address and port, and that it is running.")
-	case r.relay.over == overUDP:
+	case r.relay.Over == relay.UDP:
 		return found("reachable over UDP", "It carries the links that cannot be made directly.")
-	case r.relay.over == overTCP:
-		return found("reachable over TCP", "Games work this way, but a lost packet delays those behind it.")
 	default:
-		return found("reachable over TLS", "Games work this way, but a lost packet delays those behind it.")
+		return found("reachable over "+string(r.relay.Over), "Games work this way, but a lost packet delays those behind it.")
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/internal/netio/portmap"
 	"github.com/muster/muster/transport/internal/nat"
+	"github.com/muster/muster/transport/internal/relay"
 )
 
 // A NATType sums up how a router treats UDP. It informs the player, and never rules out an attempt.
@@ -114,7 +115,7 @@ type Report struct {
 
 	silence probeSilence
 	mapped  portmap.Result
-	relay   relayResult
+	relay   relay.Status
 }
 
 // Meaning says in one plain sentence what Type means for the player.

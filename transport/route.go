@@ -41,7 +41,7 @@ func (r *route) direct() bool { return r.path == PathLAN || r.path == PathDirect
 
 // doomed reports whether r depends on an allocation that its owner has given up.
 func (r *route) doomed() bool {
-	if a := r.way.allocation; a != nil && !a.retired.IsZero() {
+	if a := r.way.allocation; a != nil && a.Retired() {
 		return true
 	}
 	return r.theirRelay && !slices.Contains(r.peer.theirs.Relays, r.way.addr)
@@ -55,7 +55,7 @@ func (r *route) rtt() time.Duration {
 // heardBy notes an authentic packet, and returns its route. Signals have none.
 func (p *peer) heardBy(now time.Time, from arrival) *route {
 	w := from.way
-	if !w.addressed() && w.via == nil || w.socket != nil && w.socket.users == 0 || w.allocation != nil && w.allocation.closed {
+	if !w.addressed() && w.via == nil || w.socket != nil && w.socket.users == 0 || w.allocation != nil && w.allocation.Closed() {
 		return nil
 	}
 	r := p.routeBy(w)

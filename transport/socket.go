@@ -67,7 +67,7 @@ func (s *socket) receive(now time.Time, from netip.AddrPort, packet []byte) {
 		m.receive(now, way{socket: s, addr: from}, packet)
 	case s.tracker != nil && s.tracker.Handle(now, from, packet):
 		s.heard(now)
-	case m.receiveTURN(now, s, from, packet), m.self.ruler.Handle(packet):
+	case s == m.main && m.relays.Handle(now, from, packet), m.self.ruler.Handle(packet):
 	default:
 		m.stats.Malformed++
 	}
@@ -103,7 +103,7 @@ func (s *socket) track(now time.Time) time.Time {
 // an address, and a socket or an allocation; a player who relays, and the peer's tag; or a carrier of signals.
 type way struct {
 	socket     *socket
-	allocation *allocation
+	allocation *relay.Allocation
 	addr       netip.AddrPort
 	via        *peer
 	far        relay.Tag
@@ -119,7 +119,9 @@ func (m *Mesh) send(w way, packet []byte) {
 	case w.socket != nil:
 		w.socket.write(packet, w.addr, 0)
 	case w.allocation != nil:
-		w.allocation.send(w.addr, packet)
+		if !w.allocation.Send(time.Now(), w.addr, packet) {
+			m.stats.Overflow++
+		}
 	case w.carrier != nil:
 		w.carrier.post(packet)
 	case w.via != nil && w.via.canRelay():

@@ -99,10 +99,8 @@ func (p *peer) relayedWays() (ways []way) {
 			ways = append(ways, way{socket: m.main, addr: a})
 		}
 		// One relay is enough, unless a network blocks UDP. Then only the ends of two can meet.
-		if i := slices.IndexFunc(m.turn, func(t *turnServer) bool { return t.current != nil }); i >= 0 {
-			if own := m.turn[i].current; own.protocol != overUDP || p.link == nil && p.swept > 2 || p.gaveUp {
-				ways = append(ways, way{allocation: own, addr: a})
-			}
+		if own := m.relays.For(a); own != nil && (own.Stream() || p.link == nil && p.swept > 2 || p.gaveUp) {
+			ways = append(ways, way{allocation: own, addr: a})
 		}
 	}
 	return append(ways, p.goBetweens(p.swept-1, sweptRelays)...)

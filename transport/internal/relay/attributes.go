@@ -28,11 +28,14 @@ func addressIn(m *stun.Message, attribute stun.AttrType) netip.AddrPort {
 	return netip.AddrPortFrom(ip.Unmap(), uint16(a.Port))
 }
 
-// MessageSize returns the length of the message that starts with header, on a stream.
-func MessageSize(header [4]byte) int {
-	size := int(binary.BigEndian.Uint16(header[2:]))
-	if header[0]&0xC0 == 0x40 {
+// messageSize returns the length of the message that starts with header. Only streams pad a channel's data.
+func messageSize(header []byte, stream bool) int {
+	switch size := int(binary.BigEndian.Uint16(header[2:])); {
+	case header[0]&0xC0 != 0x40:
+		return 20 + size
+	case stream:
 		return 4 + (size+3)&^3
+	default:
+		return 4 + size
 	}
-	return 20 + size
 }

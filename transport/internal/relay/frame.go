@@ -1,5 +1,5 @@
-// Package relay carries sealed packets through a third party: another player, or a TURN server. It owns no
-// socket and no clock, and cannot read what it carries.
+// Package relay carries sealed packets through a third party: another player, or a TURN server. It cannot
+// read what it carries. A [Client] speaks TURN with no socket or clock, and a [Pool] drives a few of them.
 //
 // Between players, a packet travels in a frame:
 //

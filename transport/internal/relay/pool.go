@@ -1,0 +1,190 @@
+package relay
+
+import (
+	"crypto/x509"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/netio"
+)
+
+// MaxServers bounds the servers that are used. One relay is enough, and a second covers its failure.
+const MaxServers = 2
+
+// A Server is a TURN server and the credentials for it, as package transport documents them.
+type Server struct {
+	Addr, TLSAddr      string
+	Username, Password string
+	RootCAs            *x509.CertPool
+}
+
+// An Owner is what a Pool needs from its user.
+type Owner struct {
+	Network netio.Handle
+	Bind    netip.Addr
+	Log     *slog.Logger
+	// Lock is held for every call to the pool but Wait, and by the pool whenever it calls the functions below.
+	Lock sync.Locker
+	// Send writes from the game's port, whose answers go to Handle.
+	Send func(message []byte, to netip.AddrPort)
+	// Receive takes a packet that a peer sent to one of the pool's addresses.
+	Receive func(now time.Time, at *Allocation, from netip.AddrPort, packet []byte)
+	// Wake says that Poll is due at once.
+	Wake func()
+}
+
+// A Pool keeps an allocation on each of a few TURN servers. Its methods never wait: names are looked up, and
+// its own connections opened, read and written, in the background and without the owner's lock.
+type Pool struct {
+	owner       Owner
+	keepers     []*keeper
+	allocations []*Allocation // wanted or not, until they are closed
+	workers     sync.WaitGroup
+}
+
+// NewPool returns a pool with no servers.
+func NewPool(o Owner) *Pool { return &Pool{owner: o} }
+
+// SetServers replaces the servers. One that stays keeps its allocation, and takes the new credentials.
+func (p *Pool) SetServers(now time.Time, servers []Server) {
+	var kept []*keeper
+	for _, s := range servers {
+		same := func(k *keeper) bool { return k.server.Addr == s.Addr && k.server.TLSAddr == s.TLSAddr }
+		if len(kept) == MaxServers || slices.ContainsFunc(kept, same) {
+			continue
+		}
+		k := &keeper{server: s, connect: p.allocate, log: p.owner.Log}
+		if i := slices.IndexFunc(p.keepers, same); i >= 0 {
+			k = p.keepers[i]
+			k.renew(s)
+		}
+		kept = append(kept, k)
+	}
+	for _, k := range p.keepers {
+		if !slices.Contains(kept, k) {
+			k.abandon(now)
+		}
+	}
+	p.keepers = kept
+	p.owner.Wake()
+}
+
+// Poll does all that is due. It returns when to call it again, and the allocations that it has let go.
+func (p *Pool) Poll(now time.Time) (next time.Time, closed []*Allocation) {
+	next = now.Add(time.Minute)
+	soonest := func(t time.Time) {
+		if t.After(now) && t.Before(next) {
+			next = t
+		}
+	}
+	for _, a := range p.allocations {
+		if a.Retired() && (a.err != nil || !a.retired.After(now)) {
+			a.close()
+		} else if soonest(a.retired); a.client != nil && !a.closed {
+			soonest(a.client.Poll(now))
+		}
+	}
+	for _, k := range p.keepers {
+		k.advance(now)
+		soonest(k.next)
+	}
+	p.allocations = slices.DeleteFunc(p.allocations, func(a *Allocation) bool {
+		if a.closed {
+			closed = append(closed, a)
+		}
+		return a.closed
+	})
+	return next, closed
+}
+
+// held yields the allocations that are in use.
+func (p *Pool) held(yield func(*Allocation) bool) {
+	for _, k := range p.keepers {
+		if k.current != nil && !yield(k.current) {
+			return
+		}
+	}
+}
+
+// Addrs are the addresses to offer to peers.
+func (p *Pool) Addrs() (addrs []netip.AddrPort) {
+	for a := range p.held {
+		addrs = append(addrs, a.client.Relayed())
+	}
+	return addrs
+}
+
+// For returns an allocation that can send to a peer's relay address, or nil.
+func (p *Pool) For(peer netip.AddrPort) *Allocation {
+	for a := range p.held {
+		if a.client.Relayed().Addr().Is4() == peer.Addr().Is4() {
+			return a
+		}
+	}
+	return nil
+}
+
+// Permit lets in packets from a peer's addresses, for as long as it is called now and then.
+func (p *Pool) Permit(now time.Time, peer []netip.AddrPort) {
+	public := func(a netip.AddrPort) bool { return a.Addr().Is4() && netio.IsPublic(a.Addr()) }
+	for a := range p.held {
+		for _, from := range peer {
+			if public(from) || from.IsValid() && !public(a.client.Relayed()) {
+				a.client.Permit(now, from.Addr())
+			}
+		}
+		p.owner.Wake()
+	}
+}
+
+// Handle reports whether a datagram that reached the game's port is from one of the servers.
+func (p *Pool) Handle(now time.Time, from netip.AddrPort, message []byte) bool {
+	return slices.ContainsFunc(p.allocations, func(a *Allocation) bool { return a.shared == from && a.handle(now, message) })
+}
+
+// Check makes sure that the connections to the servers have survived whatever silenced a peer.
+func (p *Pool) Check(now time.Time) {
+	for a := range p.held {
+		a.client.Check(now)
+		p.owner.Wake()
+	}
+}
+
+// Move replaces the allocations, which the servers tie to the public address that has just changed.
+func (p *Pool) Move(now time.Time) {
+	for _, k := range p.keepers {
+		k.abandon(now)
+		p.owner.Wake()
+	}
+}
+
+// A Status says how the pool has fared.
+type Status struct {
+	// Held is set if a server has granted an address, and Over is then how it is reached.
+	Held bool
+	Over Protocol
+	// Answered tells a server that refuses from one that cannot be reached.
+	Answered bool
+}
+
+// Status returns how the pool has fared.
+func (p *Pool) Status() Status {
+	for a := range p.held {
+		return Status{Held: true, Over: a.protocol, Answered: true}
+	}
+	return Status{Answered: slices.ContainsFunc(p.keepers, func(k *keeper) bool { return k.answered })}
+}
+
+// Close gives every allocation back.
+func (p *Pool) Close() {
+	for _, a := range p.allocations {
+		a.close()
+	}
+	p.keepers = nil
+}
+
+// Wait returns once a closed pool's connections are shut. Call it without the lock.
+func (p *Pool) Wait() { p.workers.Wait() }
