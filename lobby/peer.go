@@ -132,7 +132,7 @@ func (l *Lobby) nameMembers() {
 	var named []transport.Member
 	inboxes := make(map[transport.Key]directory.Address)
 	for i, m := range slices.Concat(r.Members, r.Missing) {
-		member := transport.Member{Key: transport.Key(m.Key), Seat: transport.Seat(m.Seat)}
+		member := transport.Member{Key: transport.Key(m.Key), Seat: transport.Seat(m.Seat), Spectator: m.Spectator}
 		if r.Dedicated && l.office == nil && member.Key != l.self && !r.Hosts(m) {
 			continue
 		}

@@ -36,10 +36,23 @@ type DialOptions struct {
 	// one's. It is called in order, on a goroutine of its own, and may block. Blobs may be lost or repeated.
 	// It is kept after Dial returns, for later rounds of punching. If it is nil, only addresses are tried.
 	Signal func(blob []byte)
+	// Signaled says that the function given to [Mesh.OnSignal] can reach the dialled key.
+	Signaled bool
+	// Leads, which may be nil, brings what the caller learns while Dial waits.
+	Leads <-chan Lead
 	// ReplyCode is called at most once, if nobody has answered after three seconds. Its blob is for a person
 	// to carry to the other mesh's [Mesh.HandleReplyCode], and works for as long as Dial waits. Meanwhile,
 	// Dial holds its own NAT open with packets that do not reach the other.
 	ReplyCode func(blob []byte)
+}
+
+// A Lead is news for a [Mesh.Dial] that is under way. It adds to what the dial knows, and is tried at once.
+type Lead struct {
+	Addrs []netip.AddrPort
+	// Hint, unless zero, replaces the contact's.
+	Hint Hint
+	// Signaled says that signals have a new way to the dialled key.
+	Signaled bool
 }
 
 // A Welcome is the answer to a successful [Mesh.Dial].
@@ -108,10 +121,8 @@ func (m *Mesh) Dial(ctx context.Context, c Contact, o DialOptions) (Welcome, err
 	}
 	a := m.newAttempt(time.Now(), c)
 	a.hello, a.signal, a.replyCode = bytes.Clone(o.Hello), m.carry(o.Signal), m.carry(o.ReplyCode)
-	a.advance(a.started)
-	if !m.await(ctx, a.done) {
-		a.finish(&UnreachableError{m.diagnose(c.endpoint(), c.Addrs), a.wrongKey, ctx.Err()})
-	}
+	a.follow(a.started, Lead{Signaled: o.Signaled})
+	a.await(ctx, o.Leads)
 	if a.err == nil {
 		a.err = a.awaitLink(ctx)
 	}
@@ -119,6 +130,40 @@ func (m *Mesh) Dial(ctx context.Context, c Contact, o DialOptions) (Welcome, err
 		return Welcome{}, a.err
 	}
 	return Welcome{c.Key, a.welcome}, nil
+}
+
+// await gives up the lock until the attempt ends, and follows leads meanwhile.
+func (a *attempt) await(ctx context.Context, leads <-chan Lead) {
+	for m := a.m; slices.Contains(m.attempts, a); {
+		m.mu.Unlock()
+		select {
+		case <-a.done:
+			m.mu.Lock()
+		case <-ctx.Done():
+			m.mu.Lock()
+			a.finish(&UnreachableError{m.diagnose(a.contact.endpoint(), a.contact.Addrs), a.wrongKey, ctx.Err()})
+		case lead, open := <-leads:
+			m.mu.Lock()
+			if !open {
+				leads = nil
+			} else if slices.Contains(m.attempts, a) {
+				a.follow(time.Now(), lead)
+			}
+		}
+	}
+}
+
+func (a *attempt) follow(now time.Time, lead Lead) {
+	if len(lead.Addrs) > 0 {
+		a.contact.Addrs, a.knocks = a.m.targets(slices.Concat(lead.Addrs, a.contact.Addrs)), backoff{}
+	}
+	if lead.Hint != 0 {
+		a.contact.Hint = lead.Hint
+	}
+	if lead.Signaled {
+		a.signal, a.signals = a.m.signalTo(Signal{To: a.contact.Key}), backoff{}
+	}
+	a.advance(now)
 }
 
 // await gives up the lock until c is closed, or returns false when ctx ends.

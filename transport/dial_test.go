@@ -254,3 +254,32 @@ func TestAppAndRulesMustBePrintable(t *testing.T) {
 		}
 	})
 }
+
+func TestDialFollowsLeadsAsTheyArrive(t *testing.T) {
+	for _, kind := range []simnet.Kind{simnet.Public, simnet.PortRestricted} {
+		t.Run(string(kind), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, 1)
+				host, guest := w.player(kind), w.player(simnet.PortRestricted)
+				admitAll(t, host.Mesh)
+				lead := transport.Lead{Addrs: host.gather(t).Addrs}
+				if kind != simnet.Public {
+					lead = transport.Lead{Signaled: true}
+					guest.OnSignal(func(s transport.Signal) { _ = host.ReceiveSignal(s.Data, "guest") })
+					host.OnSignal(func(s transport.Signal) {
+						if s.Route == "guest" {
+							_ = guest.ReceiveSignal(s.Data, "host")
+						}
+					})
+				}
+				leads := make(chan transport.Lead, 1)
+				time.AfterFunc(20*time.Second, func() { leads <- lead })
+				began := time.Now()
+				_, err := guest.Dial(within(t, 21*time.Second), transport.Contact{Key: host.Key()}, transport.DialOptions{Leads: leads})
+				if must(t, err); time.Since(began) < 20*time.Second {
+					t.Error("linked with no lead")
+				}
+			})
+		})
+	}
+}

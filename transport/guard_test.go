@@ -95,7 +95,7 @@ func TestAnotherProtocolVersionIsToldAtOnce(t *testing.T) {
 		}()
 		contact := transport.Contact{Key: key, Addrs: []netip.AddrPort{netip.AddrPortFrom(future.Addr(), conn.LocalAddr().Port())}}
 		_, err := guest.Dial(within(t, 60*time.Millisecond), contact, transport.DialOptions{})
-		if got, ok := errors.AsType[*transport.MismatchError](err); !ok || *got != (transport.MismatchError{What: "protocol", Ours: "1", Theirs: "9"}) {
+		if got, ok := errors.AsType[*transport.MismatchError](err); !ok || *got != (transport.MismatchError{What: "protocol", Ours: "2", Theirs: "9"}) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -17,12 +17,12 @@ import (
 // Anyone named before and not now is disconnected. A peer that came by [Mesh.Dial] and has never been
 // named stays until its link ends, and is then listed as [Down] for five seconds.
 func (m *Mesh) SetMembers(members []Member) error {
-	seats := make(map[Key]Seat, len(members))
+	seats := make(map[Key]Member, len(members))
 	for _, member := range members {
 		if member.Key.IsZero() {
 			return fmt.Errorf("the member in seat %d has no key", member.Seat)
 		}
-		seats[member.Key] = member.Seat
+		seats[member.Key] = member
 	}
 	if len(seats) > MaxMembers {
 		return fmt.Errorf("the roster is %w: %d members, and the limit is %d", ErrTooLarge, len(seats), MaxMembers)
@@ -39,11 +39,11 @@ func (m *Mesh) SetMembers(members []Member) error {
 			p.leave(now, "")
 		}
 	}
-	for key, seat := range seats {
+	for key, member := range seats {
 		if key == m.Key() {
-			m.seat = seat
-		} else if p := m.peer(now, key); !p.member || p.seat != seat {
-			p.member, p.seat = true, seat
+			m.seat = member.Seat
+		} else if p := m.peer(now, key); !p.member || p.seat != member.Seat || p.spectator != member.Spectator {
+			p.member, p.seat, p.spectator = true, member.Seat, member.Spectator
 			m.changed.fire()
 			p.maintain(now)
 		}

@@ -50,6 +50,7 @@ type Mesh struct {
 	changed  beacon // for Peers
 	urgent   int
 	signaler func(Key, []byte)
+	onSignal func(Signal)
 
 	door    door
 	queries map[handshake.Nonce]*query
@@ -183,6 +184,7 @@ func (m *Mesh) keepTime() {
 			return
 		case <-m.timer.C:
 		}
+		netio.Awake(m.life, m.config.Network)
 		m.mu.Lock()
 		if now := time.Now(); m.life.Err() == nil {
 			m.armed = time.Time{}

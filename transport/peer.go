@@ -27,16 +27,17 @@ const (
 // A peer is all that a mesh holds for one other player. It goes through three states: without a session,
 // with a session that is looking for its first path, and with a link.
 type peer struct {
-	m      *Mesh
-	key    Key
-	seat   Seat
-	member bool
-	state  State
-	err    error
-	epoch  uint32
-	since  time.Time // of the session, or of being without one
-	heard  time.Time
-	due    time.Time // for maintain
+	m         *Mesh
+	key       Key
+	seat      Seat
+	member    bool
+	spectator bool
+	state     State
+	err       error
+	epoch     uint32
+	since     time.Time // of the session, or of being without one
+	heard     time.Time
+	due       time.Time // for maintain
 
 	attempt *attempt
 	shunned time.Time
@@ -110,7 +111,7 @@ func (p *peer) hasOutlived(now time.Time, s handshake.Serial) bool {
 }
 
 func (p *peer) snapshot() Peer {
-	s := Peer{Key: p.key, Seat: p.seat, State: p.state, Epoch: p.epoch, Heard: p.heard, Err: p.err, Health: p.lastHealth}
+	s := Peer{Key: p.key, Seat: p.seat, Spectator: p.spectator, State: p.state, Epoch: p.epoch, Heard: p.heard, Err: p.err, Health: p.lastHealth}
 	if p.link != nil {
 		s.Health = healthOf(p.link)
 	}

@@ -15,13 +15,17 @@ const NoSeat Seat = -1
 type Member struct {
 	Key  Key
 	Seat Seat
+	// Spectator marks a member who only watches. The mesh links it like any other.
+	Spectator bool
 }
 
 // A Peer is a snapshot of what a mesh knows about another player.
 type Peer struct {
-	Key   Key
-	Seat  Seat
-	State State
+	Key  Key
+	Seat Seat
+	// Spectator is [Member.Spectator]. Whoever takes a request that only players may make checks it.
+	Spectator bool
+	State     State
 	// Epoch counts links to this peer, from 1. It grows when the peer restarts, or links again after a
 	// timeout. No message crosses from one epoch to another.
 	Epoch uint32

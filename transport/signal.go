@@ -62,6 +62,46 @@ func (c *carrier) next() []byte {
 	return blob
 }
 
+// A Signal is a sealed packet that has to travel outside UDP, such as through a server.
+type Signal struct {
+	// Route, if it is set, was given to [Mesh.ReceiveSignal], and the signal is an answer that goes back
+	// that way. Otherwise it goes to the player To, by every way that the caller knows.
+	Route string
+	To    Key
+	// Data holds at most [MaxSignal] bytes.
+	Data []byte
+}
+
+// OnSignal sets the function by which every signal leaves the mesh, for the other mesh's
+// [Mesh.ReceiveSignal]. It is called in order for each destination, on a goroutine of that destination's
+// own, and may block. Signals may be lost or repeated.
+func (m *Mesh) OnSignal(send func(Signal)) {
+	m.SetSignaler(func(to Key, blob []byte) { send(Signal{To: to, Data: blob}) })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.onSignal = send
+}
+
+func (m *Mesh) signalTo(s Signal) way {
+	send := m.onSignal
+	if send == nil {
+		return way{}
+	}
+	return m.carry(func(blob []byte) { send(Signal{s.Route, s.To, blob}) })
+}
+
+// ReceiveSignal takes a signal that another mesh made for this one. It does not block. route is the caller's
+// name for the way back to the sender, or empty if there is none.
+func (m *Mesh) ReceiveSignal(data []byte, route string) error {
+	m.mu.Lock()
+	back := m.signalTo(Signal{Route: route}).carrier
+	m.mu.Unlock()
+	if back == nil || route == "" {
+		return m.HandleSignal(data, nil)
+	}
+	return m.HandleSignal(data, back.send)
+}
+
 // SetSignaler gives the mesh a way to send a signal to any member, such as a mailbox at a server. The
 // mesh turns to it when it has no working path to that member. send is called as [DialOptions.Signal] is,
 // for each member separately. Nil removes it.

@@ -24,6 +24,7 @@ type Host struct {
 	route    *port   // the default route, or nil
 	plugged  int
 	counters Counters
+	wakes    chan struct{} // set while it is suspended
 
 	router, cut, noMulticast bool
 }

@@ -25,7 +25,7 @@ import (
 )
 
 // Version is the version of the wire protocol.
-const Version = 1
+const Version = 2
 
 // The first byte of each kind of packet.
 const (
