@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/app/skirmish"
-	"github.com/muster/muster/sync/authority"
-	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
 )
 
 // A Frame is the battlefield to draw: each unit stands Alpha of the way from its
@@ -40,13 +39,9 @@ func (a *App) control(act func(engine) error) {
 		return
 	}
 	// A click that comes just as the match ends, or from someone watching, needs no message.
-	err := act(run.engine)
-	for _, harmless := range []error{lockstep.ErrNotPlaying, lockstep.ErrClosed, authority.ErrNotPlaying, authority.ErrClosed} {
-		if errors.Is(err, harmless) {
-			return
-		}
+	if err := act(run.engine); !errors.Is(err, match.ErrNotPlaying) {
+		a.problem(err)
 	}
-	a.problem(err)
 }
 
 // Order gives the match one of package skirmish's orders.

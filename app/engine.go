@@ -6,22 +6,19 @@ import (
 
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/lobby"
-	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 )
 
 // An engine runs one match in one of the modes. Only the match's goroutine may
 // call Update, World and SetName, which touch the game.
 type engine interface {
-	Update() (lockstep.Status, error)
-	Ready() <-chan struct{}
+	match.Session[match.Status]
 	World(seat transport.Seat) *skirmish.View // nil until there is one
 	SetName(seat transport.Seat, name string)
 	Submit(order []byte) error
-	SetPaused(paused bool) error
 	Surrender() error
 	Fork()
-	Close() error
 }
 
 func (v *visit) startEngine(ctx context.Context, m lobby.Match, setup Setup) (engine, error) {

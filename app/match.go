@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/lobby"
-	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 )
 
@@ -58,7 +58,7 @@ func (v *visit) playMatches(ctx context.Context) {
 			if view.Match != nil {
 				shown = *view.Match
 			}
-			shown.Phase, shown.Waiting, shown.Result = lockstep.Over, nil, &result
+			shown.Phase, shown.Waiting, shown.Result = match.Over, nil, &result
 			view.Stage, view.Match = Finished, &shown
 		})
 		ended := Ended{Result: result}
@@ -90,30 +90,30 @@ func (v *visit) playMatch(ctx context.Context, m lobby.Match) Result {
 	status, err := run.loop(ctx)
 	v.app.problem(run.engine.Close())
 	if status.Result == nil {
-		status.Result = &lockstep.Result{Ticks: status.Tick, Stalled: status.Stalled, Forked: status.Forked}
+		status.Result = &match.Result{Ticks: status.Tick, Stalled: status.Stalled, Forked: status.Forked}
 	}
 	return Result{*status.Result, err}
 }
 
-func (r *matchRun) loop(ctx context.Context) (lockstep.Status, error) {
+func (r *matchRun) loop(ctx context.Context) (match.Status, error) {
 	ticker := time.NewTicker(showEvery)
 	defer ticker.Stop()
-	var last lockstep.Status
-	for first, due := true, true; ; first = false {
+	var last match.Status
+	for due := true; ; {
 		status, err := r.engine.Update()
 		for _, e := range status.Events {
 			r.announce(e)
 		}
-		if first || status.Tick != last.Tick || status.Rollbacks != last.Rollbacks || status.Phase != last.Phase {
+		if status.Changed {
 			r.draw(status)
 		}
 		if due || status.Phase != last.Phase {
 			r.show(status)
 		}
-		if err == nil && status.Phase == lockstep.Loading && r.hostIsGone() {
+		if err == nil && status.Phase == match.Loading && r.hostIsGone() {
 			err = errHostGone
 		}
-		if err != nil || status.Phase == lockstep.Over {
+		if err != nil || status.Phase == match.Over {
 			return status, err
 		}
 		last, due = status, false
@@ -134,12 +134,12 @@ func (r *matchRun) hostIsGone() bool {
 	return r.setup.Mode.authoritative() && state.Host != r.host
 }
 
-func (r *matchRun) draw(status lockstep.Status) {
+func (r *matchRun) draw(status match.Status) {
 	world := r.engine.World(status.Seat)
 	if world == nil {
 		return
 	}
-	running := status.Phase == lockstep.Running
+	running := status.Phase == match.Running
 	frame := timedFrame{Frame: Frame{world, status.Alpha}, at: time.Now()}
 	if running {
 		frame.ticksPerSecond = float64(r.setup.TickHz)
@@ -152,18 +152,18 @@ func (r *matchRun) draw(status lockstep.Status) {
 	}
 }
 
-func (r *matchRun) show(s lockstep.Status) {
+func (r *matchRun) show(s match.Status) {
 	shown := Match{
 		Mode: r.setup.Mode, Phase: s.Phase, Progress: s.Progress, Waiting: r.namesOf(s.Waiting),
 		Forked: s.Forked, Spectating: s.Spectating, Tick: s.Tick, TickHz: r.setup.TickHz, InputDelay: s.InputDelay,
 	}
-	if s.Phase == lockstep.Paused {
+	if s.Phase == match.Paused {
 		shown.PausedBy = r.name(s.PausedBy)
 	}
 	var laggards []health.Laggard
 	for _, slow := range s.Slow {
 		if slow.Share >= laggingShare {
-			laggards = append(laggards, health.Laggard{Name: r.name(slow.Seat), Computer: slow.Cause == lockstep.SlowComputer})
+			laggards = append(laggards, health.Laggard{Name: r.name(slow.Seat), Computer: slow.Cause == match.SlowComputer})
 		}
 	}
 	r.lagging.Store(&laggards)
@@ -181,32 +181,32 @@ func (r *matchRun) laggards() []health.Laggard {
 	return *r.lagging.Load()
 }
 
-func (r *matchRun) announce(e lockstep.Event) {
+func (r *matchRun) announce(e match.Event) {
 	a := r.visit.app
 	switch e.Kind {
-	case lockstep.EventStarted:
+	case match.EventStarted:
 		a.emit(Started{r.setup.Mode, r.players})
-	case lockstep.EventLeft:
+	case match.EventLeft:
 		a.emit(Left{r.name(e.Seat), e.Tick})
 		a.inform("%s has left the match.", r.name(e.Seat))
-	case lockstep.EventJoined:
+	case match.EventJoined:
 		a.emit(Rejoined{r.name(e.Seat), e.Tick})
 		a.inform("%s is in the match.", r.name(e.Seat))
-	case lockstep.EventPaused:
+	case match.EventPaused:
 		a.emit(Notice{Text: r.name(e.Seat) + " has paused the match."})
-	case lockstep.EventResumed:
+	case match.EventResumed:
 		a.emit(Notice{Text: r.name(e.Seat) + " has resumed the match."})
-	case lockstep.EventSurrendered:
+	case match.EventSurrendered:
 		a.inform("%s has surrendered.", r.name(e.Seat))
-	case lockstep.EventForked:
+	case match.EventForked:
 		a.notify(Notice{Text: "You are playing on without the others. Your result will differ from theirs."})
-	case lockstep.EventDesync:
+	case match.EventDesync:
 		d := Desync{e.Desync.Tick, r.namesOf(e.Desync.Seats), e.Desync.Field, e.Desync.Report}
 		a.emit(d)
 		a.problem(d)
-	case lockstep.EventRestored:
+	case match.EventRestored:
 		a.notify(Notice{Text: "The game was restored to the state that most players have."})
-	case lockstep.EventWarning:
+	case match.EventWarning:
 		a.problem(e.Err)
 	}
 }

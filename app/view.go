@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/app/share"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/clock"
-	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 )
 
@@ -89,7 +89,7 @@ type Room struct {
 // A Match is what surrounds the battlefield; Frame has the battlefield itself.
 type Match struct {
 	Mode               Mode
-	Phase              lockstep.Phase
+	Phase              match.Phase
 	Progress           float64  // of catching up
 	Waiting            []string // whom the match is waiting for
 	PausedBy           string
@@ -106,6 +106,6 @@ type Match struct {
 
 // A Result is how a match ended. The winner and the statistics are in its last Frame.
 type Result struct {
-	lockstep.Result
+	match.Result
 	Err error // why it ended early
 }

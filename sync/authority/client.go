@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/sync/authority/internal/bitpack"
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 )
 
@@ -28,7 +29,7 @@ type client struct {
 	session uint32
 
 	bulletin  bulletin // version 0 until the first
-	changes   []Change
+	changes   []match.Event
 	events    []Entity
 	heard     time.Duration
 	nextHello time.Duration
@@ -78,7 +79,7 @@ func (c *client) receive(now time.Duration, data []byte) {
 	switch {
 	case session != c.session || c.finished():
 	case kind == typeRefusal && version != protocolVersion:
-		c.err = fmt.Errorf("%w: it speaks version %d and this one version %d; both need the same release", ErrMismatch, version, protocolVersion)
+		c.err = fmt.Errorf("%w: the authority speaks version %d and this one version %d; both need the same release", ErrMismatch, version, protocolVersion)
 	case kind == typeRefusal:
 		c.refused(now, refusal(r.Bits(8)))
 	case kind != typeUpdate || version != protocolVersion || !c.read(now, r):
@@ -89,7 +90,7 @@ func (c *client) receive(now time.Duration, data []byte) {
 func (c *client) refused(now time.Duration, why refusal) {
 	switch why {
 	case refuseMismatch:
-		c.err = fmt.Errorf("%w: the rules or settings differ; both need the same release", ErrMismatch)
+		c.err = fmt.Errorf("%w: the authority has other rules or settings; both need the same release", ErrMismatch)
 	case refuseForgotten:
 		c.heard = now
 		c.restart()
@@ -149,8 +150,8 @@ func (c *client) read(now time.Duration, r *bitpack.Reader) bool {
 
 // note takes a newer bulletin. What happened before the first is not news.
 func (c *client) note(b *bulletin) {
-	if news := b.changeCount - c.bulletin.changeCount; news > 0 && c.bulletin.version > 0 {
-		c.changes = keepLast(append(c.changes, b.changes[max(int64(len(b.changes))-news, 0):]...), maxChanges)
+	if c.bulletin.version > 0 {
+		c.changes = keepLast(append(c.changes, b.eventsAfter(c.bulletin.changeCount)...), maxChanges)
 	}
 	c.bulletin = *b
 }
@@ -266,7 +267,7 @@ func (c *client) command(now time.Duration, v verb, ids []ID, data []byte) error
 
 // finish ends the match, and shows its last world.
 func (c *client) finish() {
-	c.result = &Result{c.bulletin.tick, c.bulletin.checksum, c.replica.sum() == c.bulletin.viewSum}
+	c.result = c.bulletin.result(c.replica.sum() == c.bulletin.viewSum)
 	c.events = c.replica.advance(c.replica.now+time.Second, float64(c.replica.newest), c.events)
 	c.predictor.current = nil
 	c.close()
@@ -301,18 +302,37 @@ func (c *client) sightings(dst []Sighting) []Sighting {
 }
 
 func (c *client) status(now time.Duration) Status {
-	s := c.bulletin.status(max(c.header.frame, c.bulletin.since))
-	s.Phase, s.Seat, s.Shown, s.Result = c.phase(now), c.bulletin.seat, c.bulletin.tickAt(c.replica.shown), c.result
-	s.Changes, s.Events, c.changes, c.events = c.changes, c.events, nil, nil
+	s := Status{Status: c.bulletin.status(max(c.header.frame, c.bulletin.since)), Shown: c.bulletin.tickAt(c.replica.shown), Events: c.events}
+	s.Phase, s.Seat, s.Result, s.Status.Events = c.phase(now), c.bulletin.seat, c.result, c.changes
+	s.Spectating = s.Seat == transport.NoSeat && s.Phase != Loading
+	c.changes, c.events = nil, nil
 	if c.pace.set {
 		s.Lead, s.Buffer = c.duration(c.pace.lead()), c.duration(c.pace.buffer())
+		s.InputDelay = s.Lead
 	}
 	return s
 }
 
-func (b *bulletin) status(f frame) Status {
-	return Status{
-		Phase: b.phase, Tick: clock.Tick(b.tickAt(float64(f))), Seat: transport.NoSeat,
+func (b *bulletin) status(f frame) match.Status {
+	tick := clock.Tick(b.tickAt(float64(f)))
+	return match.Status{
+		Phase: b.phase, Tick: tick, Confirmed: tick, Seat: transport.NoSeat,
 		Playing: b.playing.seats(), Waiting: b.waiting.seats(), PausedBy: b.pausedBy, Stalled: b.stalled,
 	}
+}
+
+// eventsAfter returns the comings and goings that followed the first seen, as far as b recalls them.
+func (b *bulletin) eventsAfter(seen int64) (events []match.Event) {
+	for _, c := range b.changes[max(int64(len(b.changes))-max(b.changeCount-seen, 0), 0):] {
+		e := match.Event{Kind: match.EventLeft, Tick: c.tick, Seat: c.seat}
+		if c.joined {
+			e.Kind = match.EventJoined
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+func (b *bulletin) result(verified bool) *Result {
+	return &Result{Ticks: b.tick, Checksum: b.checksum, Stalled: b.stalled, Verified: verified}
 }

@@ -34,13 +34,6 @@ func (m Mode) String() string {
 	return fmt.Sprintf("Mode(%d)", uint8(m))
 }
 
-// A Player is someone who starts the match.
-type Player struct {
-	Seat transport.Seat
-	Key  transport.Key // needed only on the authority
-	Name string        // for error messages
-}
-
 // Config describes a match. Authority and Kinds are required. A client whose Rules, Settings, Mode,
 // Kinds, rates, Extent or Precision are not the authority's is refused with [ErrMismatch].
 type Config struct {

@@ -224,7 +224,7 @@ func (s *server) changePhase(now time.Duration, f frame, present seatSet) {
 			return
 		}
 		if s.Dedicated && present == 0 && (s.seating.goodbyes() == s.seating.all() || s.outOfPatience(now-s.lonely)) {
-			s.err = ErrAbandoned
+			s.err = fmt.Errorf("%w: all its players have left", ErrAbandoned)
 		}
 		for _, c := range s.remotes {
 			c.pauseRequests(func(v verb) {
@@ -276,7 +276,7 @@ func (s *server) load(now time.Duration, f frame, present seatSet) {
 func (s *server) reseat(present seatSet) (joined, left []transport.Seat) {
 	b := &s.bulletin
 	for _, seat := range (present ^ b.playing).seats() {
-		b.changes = keepLast(append(b.changes, Change{seat, s.tick, present.has(seat)}), maxChanges)
+		b.changes = keepLast(append(b.changes, change{seat, s.tick, present.has(seat)}), maxChanges)
 		b.changeCount++
 		b.version++
 	}

@@ -41,6 +41,7 @@ type Session struct {
 	// The authority's own player is a client like any other, whose messages go through these.
 	toServer, toClient [][]byte
 	blameless          time.Duration // when the authority's link was last up, or no other was
+	reporter           reporter
 	changesSeen        int64
 	err                error
 }
@@ -221,17 +222,18 @@ func (s *Session) status(now time.Duration) (status Status) {
 		status = s.client.status(now)
 	} else {
 		b := &s.server.bulletin
-		status = b.status(s.server.world.frame)
+		status.Status = b.status(s.server.world.frame)
 		status.Shown = float64(status.Tick)
-		status.Changes = slices.Clone(b.changes[max(int64(len(b.changes))-(b.changeCount-s.changesSeen), 0):])
+		status.Spectating, status.Status.Events = true, b.eventsAfter(s.changesSeen)
 		if s.changesSeen = b.changeCount; b.phase == Over {
-			status.Result = &Result{b.tick, b.checksum, true}
+			status.Result = b.result(true)
 		}
 	}
 	if s.server != nil && !s.server.done && status.Phase == Over {
 		status.Phase, status.Result = Running, nil // the others still need it
 	}
-	status.Stats = s.stats
+	status.Stats, status.Rollbacks, status.Discarded = s.stats, s.stats.Replayed, s.stats.Malformed+s.stats.Unsent
+	s.reporter.report(&status.Status)
 	return status
 }
 
@@ -282,13 +284,14 @@ func (s *Session) play(do func(*client, time.Duration) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err != nil {
-		return s.err
+		return fmt.Errorf("%w: %w", ErrNotPlaying, s.err)
 	}
 	if s.client == nil {
 		return ErrNotPlaying
 	}
 	err := do(s.client, time.Since(s.began))
 	if s.client.predictor.stale {
+		s.reporter.input = true
 		s.wake()
 	}
 	return err

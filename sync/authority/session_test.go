@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/lab/meshtest"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -25,7 +26,7 @@ type table struct {
 	sessions []*Session // nil for one that has crashed
 	statuses []Status
 	errs     []error
-	changes  [][]Change
+	changes  [][]match.Event
 }
 
 const (
@@ -77,7 +78,11 @@ func (tb *table) until(what string, done func() bool) {
 		for i, s := range tb.sessions {
 			if s != nil {
 				tb.statuses[i], tb.errs[i] = s.Update()
-				tb.changes[i] = append(tb.changes[i], tb.statuses[i].Changes...)
+				for _, e := range tb.statuses[i].Common().Events {
+					if e.Kind == match.EventJoined || e.Kind == match.EventLeft {
+						tb.changes[i] = append(tb.changes[i], e)
+					}
+				}
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster/muster/sync/authority/internal/bitpack"
@@ -229,6 +230,16 @@ func readHeader(r *bitpack.Reader) (h header) {
 // maxChanges is how many comings and goings a bulletin recalls.
 const maxChanges = 2 * MaxPlayers
 
+// A change is a player coming or going.
+type change struct {
+	seat   transport.Seat
+	tick   clock.Tick
+	joined bool // or else left
+}
+
+// wirePhases are the phases that an authority can be in, by their number on the wire.
+var wirePhases = []Phase{Loading, Running, Paused, Over}
+
 // A bulletin is the state of the match itself. It rides on updates until the client has it.
 type bulletin struct {
 	version          int64
@@ -240,7 +251,7 @@ type bulletin struct {
 	pausedBy         transport.Seat
 	stalled          time.Duration
 	changeCount      int64
-	changes          []Change // the last few
+	changes          []change // the last few
 	checksum         uint64   // of the world, when Over
 
 	// For each client:
@@ -259,7 +270,7 @@ func (b *bulletin) tickAt(f float64) float64 {
 func (b *bulletin) write(w *bitpack.Writer) {
 	w.Uint(b.version, orderCount)
 	w.Bits(uint64(b.instance), 32)
-	w.Bits(uint64(b.phase), 2)
+	w.Bits(uint64(slices.Index(wirePhases, b.phase)), 2)
 	w.Uint(int64(b.since), orderLarge)
 	w.Uint(int64(b.tick), orderLarge)
 	w.Uint(int64(b.playing), orderCount)
@@ -269,9 +280,9 @@ func (b *bulletin) write(w *bitpack.Writer) {
 	writeTime(w, b.stalled)
 	w.Uint(b.changeCount, orderCount)
 	for _, c := range b.changes {
-		writeSeat(w, c.Seat)
-		w.Uint(int64(c.Tick), orderLarge)
-		w.Flag(c.Joined)
+		writeSeat(w, c.seat)
+		w.Uint(int64(c.tick), orderLarge)
+		w.Flag(c.joined)
 	}
 	if b.phase == Over {
 		w.Bits(b.checksum, 64)
@@ -281,13 +292,13 @@ func (b *bulletin) write(w *bitpack.Writer) {
 
 func readBulletin(r *bitpack.Reader) *bulletin {
 	b := &bulletin{
-		version: r.Uint(orderCount), instance: uint32(r.Bits(32)), phase: Phase(r.Bits(2)),
+		version: r.Uint(orderCount), instance: uint32(r.Bits(32)), phase: wirePhases[r.Bits(2)],
 		since: frame(r.Uint(orderLarge)), tick: clock.Tick(r.Uint(orderLarge)),
 		playing: seatSet(r.Uint(orderCount)), waiting: seatSet(r.Uint(orderCount)),
 		pausedBy: readSeat(r), seat: readSeat(r), stalled: readTime(r), changeCount: r.Uint(orderCount),
 	}
 	for range min(b.changeCount, maxChanges) {
-		b.changes = append(b.changes, Change{readSeat(r), clock.Tick(r.Uint(orderLarge)), r.Flag()})
+		b.changes = append(b.changes, change{readSeat(r), clock.Tick(r.Uint(orderLarge)), r.Flag()})
 	}
 	if b.phase == Over {
 		b.checksum, b.viewSum = r.Bits(64), r.Bits(64)

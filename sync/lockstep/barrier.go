@@ -163,7 +163,7 @@ func (n *node) startCalledOff(left seatSet) {
 		}
 	}
 	if n.isClient() {
-		n.fail(fmt.Errorf("%w: it stopped before the match began; join again once it is back", ErrServerLost))
+		n.fail(fmt.Errorf("%w, the server: it stopped before the match began; join again once it is back", ErrServerLost))
 		return
 	}
 	n.barrier.late = left

@@ -37,7 +37,12 @@ const (
 var modeNames = []string{Strict: "lockstep", Bucket: "bucket", Rollback: "rollback"}
 
 // String returns "lockstep", "bucket" or "rollback".
-func (m Mode) String() string { return nameOf(modeNames, m) }
+func (m Mode) String() string {
+	if int(m) < len(modeNames) {
+		return modeNames[m]
+	}
+	return fmt.Sprintf("Mode(%d)", uint8(m))
+}
 
 // ParseMode undoes [Mode.String].
 func ParseMode(name string) (Mode, error) {
@@ -46,20 +51,6 @@ func ParseMode(name string) (Mode, error) {
 		return 0, fmt.Errorf("unknown mode %q: use lockstep, bucket or rollback", name)
 	}
 	return Mode(i), nil
-}
-
-func nameOf[T ~uint8](names []string, v T) string {
-	if int(v) < len(names) {
-		return names[v]
-	}
-	return fmt.Sprintf("unknown (%d)", uint8(v))
-}
-
-// A Player is one of those who start a match.
-type Player struct {
-	Seat transport.Seat // 0 to 31
-	Key  transport.Key  // only the holder of this key can play, or come back to, the seat
-	Name string         // for messages, reports and replays
 }
 
 // Config describes a match. Match and Players are required. Everything down to Server must be the same

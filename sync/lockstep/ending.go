@@ -46,8 +46,18 @@ func (n *node) finish() {
 		return
 	}
 	n.settleUpTo(last.at, true)
-	e.result = &Result{Ticks: last.world.tick, Checksum: last.checksum, Stalled: e.stalled, Forked: n.view.branch != 0}
+	e.result = &Result{Ticks: last.world.tick, Checksum: last.checksum, Stalled: e.stalled, Forked: n.view.branch != 0, Verified: e.sealed || n.confirmedBy(last.at)}
 	n.seal(last.at, last.sum)
+}
+
+// confirmedBy reports whether everyone who is still there has sent the same checksum for the last turn.
+func (n *node) confirmedBy(end turnNo) bool {
+	for seat := range n.auditors().all() {
+		if p := n.bySeat[seat]; p.audit.agreed < end && n.present(p) {
+			return false
+		}
+	}
+	return true
 }
 
 // undisputed reports whether everyone who is going to has agreed with the last turn.
@@ -66,15 +76,7 @@ func (n *node) undisputed(end turnNo) bool {
 			return false
 		}
 	}
-	if n.ending.sealed || waited >= lastCheckWait {
-		return true
-	}
-	for seat := range n.auditors().all() {
-		if p := n.bySeat[seat]; p.audit.agreed < end && n.present(p) {
-			return false
-		}
-	}
-	return true
+	return n.ending.sealed || waited >= lastCheckWait || n.confirmedBy(end)
 }
 
 // seal closes the log at end and passes the rest of it on.

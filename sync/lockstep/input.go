@@ -28,7 +28,7 @@ func (n *node) submit(data []byte) error {
 	in := &n.input
 	switch {
 	case len(data) > MaxInput:
-		return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, len(data), MaxInput)
+		return fmt.Errorf("the input is %w: %d bytes, and the limit is %d", ErrTooLarge, len(data), MaxInput)
 	case !n.takesInput():
 		return ErrNotPlaying
 	case n.cfg.Held:

@@ -83,7 +83,7 @@ func (n *node) slowPlayers() []Slow {
 			if busy := n.watch.busyAt[seat]; busy > 0 && n.now-busy < slowMemory {
 				cause = SlowComputer
 			}
-			slow = append(slow, Slow{seat, cause, share})
+			slow = append(slow, Slow{Seat: seat, Cause: cause, Share: share})
 		}
 	}
 	slices.SortStableFunc(slow, func(a, b Slow) int { return cmp.Compare(b.Share, a.Share) })

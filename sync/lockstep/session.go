@@ -137,6 +137,7 @@ func (s *Session) afterWork(o outcome) (status Status, reports []desyncReport, e
 	n := s.node
 	n.now = time.Since(s.began)
 	n.finishWork(o)
+	changed := s.reached.state == nil || s.reached.at != s.runner.current().at || s.reached.checksum != s.runner.current().checksum
 	s.reached = *s.runner.current()
 	s.advance()
 
@@ -150,6 +151,7 @@ func (s *Session) afterWork(o outcome) (status Status, reports []desyncReport, e
 		result := *status.Result
 		result.Replay, status.Result = s.disk.finished, &result
 	}
+	status.Changed = changed || status.Phase != s.shown.phase
 	s.shown = s.glance()
 	select {
 	case <-s.ready:

@@ -286,7 +286,7 @@ func (n *node) loseServer() {
 	if server := n.bySeat[serverSeat]; server.farewell != nil || server.hungUp || server.said.role == loading {
 		why = "it was stopped during the match. Join again once it is back"
 	}
-	n.fail(fmt.Errorf("%w: %s", ErrServerLost, why))
+	n.fail(fmt.Errorf("%w, the server: %s", ErrServerLost, why))
 }
 
 // abandoned ends a server's match once its players have all said goodbye, or have not come back in time.

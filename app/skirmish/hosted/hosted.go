@@ -4,12 +4,10 @@ package hosted
 
 import (
 	"context"
-	"errors"
-	"sync/atomic"
 
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/authority"
-	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 )
 
@@ -20,12 +18,10 @@ type Match struct {
 	mirror *skirmish.Mirror
 	game   *skirmish.Game // on a dedicated authority, which has no mirror image to show
 
-	status      authority.Status
+	status      match.Status
 	sightings   []authority.Sighting
-	started     bool
 	surrendered map[transport.Seat]bool
-	pending     []lockstep.Event
-	orders      atomic.Int64
+	pending     []match.Event
 }
 
 // Start takes part in a match: as its authority, a player or a spectator. Of c it needs Match,
@@ -35,7 +31,7 @@ func Start(mesh *transport.Mesh, s skirmish.Settings, players []skirmish.Player,
 	if err != nil {
 		return nil, err
 	}
-	m := &Match{mirror: mirror, status: authority.Status{Seat: transport.NoSeat}}
+	m := &Match{mirror: mirror, status: match.Status{Seat: transport.NoSeat}}
 	var source skirmish.Source
 	if c.Authority == mesh.Key() {
 		if source.Game, err = skirmish.New(s, players); err != nil {
@@ -51,59 +47,17 @@ func Start(mesh *transport.Mesh, s skirmish.Settings, players []skirmish.Player,
 	return m, nil
 }
 
-var phases = [...]lockstep.Phase{
-	authority.Loading: lockstep.Loading, authority.Running: lockstep.Running, authority.Paused: lockstep.Paused,
-	authority.Over: lockstep.Over, authority.Reconnecting: lockstep.Reconnecting,
-}
-
-// Update is [authority.Session.Update] in lockstep's terms. InputDelay is how far the player runs
-// ahead, and Rollbacks grows whenever the player's own units were predicted anew.
-func (m *Match) Update() (lockstep.Status, error) {
-	orders := int(m.orders.Load())
+// Update is [authority.Session.Update], with the world's events kept for the next View and surrenders
+// added to those of the match. A checksum that this peer could not verify is left out of the result.
+func (m *Match) Update() (match.Status, error) {
 	s, err := m.Session.Update()
 	m.mirror.Hear(s)
-	out := lockstep.Status{
-		Phase: phases[s.Phase], Tick: s.Tick, Confirmed: s.Tick, Seat: s.Seat, Waiting: s.Waiting, Playing: s.Playing,
-		InputDelay: s.Lead, Stalled: s.Stalled, PausedBy: s.PausedBy, Spectating: s.Seat == transport.NoSeat && s.Phase != authority.Loading,
-		Rollbacks: s.Stats.Replayed + orders, Events: m.events(s),
+	m.status = s.Common()
+	m.status.Events, m.pending = append(m.pending, m.status.Events...), nil
+	if r := s.Result; r != nil && !r.Verified {
+		m.status.Result = &match.Result{Ticks: r.Ticks, Stalled: r.Stalled}
 	}
-	if m.status = s; s.Result != nil {
-		out.Result = &lockstep.Result{Ticks: s.Result.Ticks, Stalled: s.Stalled}
-		if s.Result.Verified {
-			out.Result.Checksum = s.Result.Checksum
-		}
-	}
-	return out, err
-}
-
-func (m *Match) events(s authority.Status) []lockstep.Event {
-	events := m.pending
-	m.pending = nil
-	add := func(kind lockstep.EventKind, seat transport.Seat) {
-		events = append(events, lockstep.Event{Kind: kind, Tick: s.Tick, Seat: seat})
-	}
-	if !m.started && s.Phase != authority.Loading {
-		m.started = true
-		add(lockstep.EventStarted, transport.NoSeat)
-	}
-	switch was := m.status; {
-	case s.Phase == was.Phase:
-	case s.Phase == authority.Paused:
-		add(lockstep.EventPaused, s.PausedBy)
-	case s.Phase == authority.Running && was.Phase == authority.Paused:
-		add(lockstep.EventResumed, s.PausedBy)
-	case s.Phase == authority.Over && !s.Result.Verified:
-		events = append(events, lockstep.Event{Kind: lockstep.EventWarning, Tick: s.Tick, Seat: transport.NoSeat,
-			Err: errors.New("the match ended before all of it had arrived, so the last picture may be out of date")})
-	}
-	for _, c := range s.Changes {
-		e := lockstep.Event{Kind: lockstep.EventLeft, Tick: c.Tick, Seat: c.Seat}
-		if c.Joined {
-			e.Kind = lockstep.EventJoined
-		}
-		events = append(events, e)
-	}
-	return events
+	return m.status, err
 }
 
 // World returns what this peer sees now, or nil if it has not yet been told.
@@ -129,7 +83,7 @@ func (m *Match) noteSurrenders(v *skirmish.View) {
 	}
 	for _, s := range v.Sides {
 		if s.Surrendered && !m.surrendered[s.Seat] && !first {
-			m.pending = append(m.pending, lockstep.Event{Kind: lockstep.EventSurrendered, Tick: m.status.Tick, Seat: s.Seat})
+			m.pending = append(m.pending, match.Event{Kind: match.EventSurrendered, Tick: m.status.Tick, Seat: s.Seat})
 		}
 		m.surrendered[s.Seat] = s.Surrendered
 	}
@@ -137,7 +91,6 @@ func (m *Match) noteSurrenders(v *skirmish.View) {
 
 // Submit sends orders.
 func (m *Match) Submit(orders []byte) error {
-	defer m.orders.Add(1)
 	for _, c := range skirmish.Commands(orders) {
 		if err := m.Command(c.Entities, c.Data); err != nil {
 			return err

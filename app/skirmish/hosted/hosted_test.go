@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/sync/authority"
-	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport/simnet"
 )
 
@@ -35,7 +35,7 @@ func startAll(t *testing.T, n int, s skirmish.Settings, c authority.Config) (mat
 	return matches
 }
 
-func update(t *testing.T, matches []*Match) (statuses []lockstep.Status) {
+func update(t *testing.T, matches []*Match) (statuses []match.Status) {
 	time.Sleep(25 * time.Millisecond)
 	for _, m := range matches {
 		s, err := m.Update()
@@ -53,13 +53,13 @@ func TestBotsPlayToOneResult(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				matches := startAll(t, 3, skirmish.Settings{TickRate: 10, Fog: c.Mode == authority.State}, c)
 				bots := []*skirmish.Bot{skirmish.NewBot(skirmish.Easy), skirmish.NewBot(skirmish.Easy), skirmish.NewBot(skirmish.Hard)}
-				var statuses []lockstep.Status
+				var statuses []match.Status
 				var shots, surrenders int
 				for over := 0; over < len(matches); {
 					statuses, over = update(t, matches), 0
 					for i, m := range matches {
 						v := m.World()
-						if statuses[i].Phase == lockstep.Over {
+						if statuses[i].Phase == match.Over {
 							over++
 						} else if statuses[i].Tick > 450 && i < 2 {
 							_ = m.Surrender() // refused for the server, which has no side
@@ -68,7 +68,7 @@ func TestBotsPlayToOneResult(t *testing.T) {
 							_ = m.Submit(bots[i].Orders(v)) // refused while loading
 						}
 						for _, e := range statuses[i].Events {
-							if e.Kind == lockstep.EventSurrendered {
+							if e.Kind == match.EventSurrendered {
 								surrenders++
 							}
 						}
