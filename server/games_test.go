@@ -92,18 +92,57 @@ func TestTakenIDIsRefusedUntilItsHostHasGone(t *testing.T) {
 func TestSuccessorTakesOver(t *testing.T) {
 	for _, quits := range []bool{false, true} {
 		simulate(t, func(w *world) {
-			first := w.host(game("a"))
-			heir := w.heir(first.authority, 0)
+			pc := w.home()
+			first, err := w.try(w.clientOn(pc), directory.NewAuthority(newKey()), game("a"))
+			w.check(err)
 			if quits {
 				w.check(first.Remove(w.Context()))
 			}
-			second, err := w.try(w.client(), heir, game("a"))
+			pc.Cut()
+			second, err := w.try(w.client(), w.heir(first.authority, 0), game("a"))
 			w.check(err)
+			pc.Restore()
 			time.Sleep(2 * time.Minute)
 			w.fails(first.Remove(w.Context()), directory.ErrOutranked)
 			w.joins("a", second)
 		})
 	}
+}
+
+func TestNoHeirTakesTheEntryFromAHostWhoIsThere(t *testing.T) {
+	simulate(t, func(w *world) {
+		h := w.host(game("a"))
+		heir, err := w.try(w.client(), w.heir(h.authority, 0), game("a"))
+		w.fails(err, directory.ErrHeld)
+		for range 10 {
+			time.Sleep(7 * time.Second)
+			w.joins("a", h)
+		}
+		w.fails(heir.Remove(w.Context()), directory.ErrOutranked)
+		w.joins("a", h)
+	})
+}
+
+func TestAFormerHostAndItsOtherHeirsHaveNoPowerOverTheEntry(t *testing.T) {
+	simulate(t, func(w *world) {
+		former := w.host(game("a"))
+		w.check(former.Remove(w.Context()))
+		h, err := w.try(w.client(), w.heir(former.authority, 5), game("a"))
+		w.check(err)
+		for _, between := range []bool{false, true} {
+			if between {
+				w.check(h.Remove(w.Context()))
+			}
+			for _, a := range []directory.Authority{former.authority.Revoke(), w.heir(former.authority, 0), w.heir(former.authority.Revoke(), 0)} {
+				kicked, err := w.try(w.client(), a, game("a"))
+				w.fails(err, directory.ErrOutranked)
+				w.fails(kicked.Remove(w.Context()), directory.ErrOutranked)
+			}
+		}
+		next, err := w.try(w.client(), w.heir(h.authority, 0), game("a"))
+		w.check(err)
+		w.joins("a", next)
+	})
 }
 
 func TestKickedPlayerCannotChangeOrRemoveTheEntry(t *testing.T) {

@@ -63,6 +63,8 @@ func (s *Server) refusalFor(err error) *refusal {
 		return refuse(http.StatusNotFound, directory.CodeNobody, err.Error())
 	case errors.Is(err, directory.ErrTaken):
 		return refuse(http.StatusConflict, directory.CodeTaken, err.Error())
+	case errors.Is(err, directory.ErrHeld):
+		return refuse(http.StatusForbidden, directory.CodeHeld, err.Error())
 	case errors.Is(err, directory.ErrOutranked):
 		return refuse(http.StatusForbidden, directory.CodeOutranked, err.Error())
 	case errors.Is(err, store.ErrFull):

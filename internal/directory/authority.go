@@ -15,6 +15,7 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ func (k Key) MarshalText() ([]byte, error) { return encoding.AppendEncode(nil, k
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (k *Key) UnmarshalText(text []byte) error { return decodeFixed(k[:], text, "a lobby key") }
 
-// A Rank orders those who can speak for one lobby: the greater by slices.Compare is its rightful host.
+// A Rank orders those who can speak for one lobby: the greater by slices.Compare has the better claim.
 // It is the terms of a chain's grants followed by the holder's own, so a successor outranks the host that
 // named it until that host starts a new term. Comparing needs no memory of who was kicked.
 type Rank []uint64
@@ -61,6 +62,15 @@ type Chain []byte
 func (c Chain) Holder(lobby Key) (Key, error) {
 	holder, _, err := c.walk(lobby)
 	return holder, err
+}
+
+// Line names the chain's heirs in order. A holder's line is a prefix of the lines of all who derive from it.
+func (c Chain) Line() (line string) {
+	for grant := range slices.Chunk(c, grantSize) {
+		sum := sha256.Sum256(grant[:len(Key{})])
+		line += hex.EncodeToString(sum[:16])
+	}
+	return line
 }
 
 func (c Chain) walk(lobby Key) (Key, Rank, error) {

@@ -13,6 +13,7 @@ var (
 	ErrNotFound    = errors.New("the address server knows no such game")
 	ErrTaken       = errors.New("another game has this ID")
 	ErrOutranked   = errors.New("another player now hosts this game")
+	ErrHeld        = fmt.Errorf("%w, and still answers the address server", ErrOutranked)
 	ErrNobody      = errors.New("that player is not connected to the address server")
 	ErrBusy        = errors.New("the address server is busy")
 	ErrUnavailable = errors.New("the address server is not available")
@@ -29,6 +30,7 @@ const (
 	CodeNotFound     Code = "not_found"
 	CodeTaken        Code = "taken"
 	CodeOutranked    Code = "outranked"
+	CodeHeld         Code = "held"
 	CodeNobody       Code = "nobody"
 	CodeBusy         Code = "busy"
 	CodeUnavailable  Code = "unavailable"
@@ -52,6 +54,8 @@ func (p Problem) err() error {
 		return ErrTaken
 	case CodeOutranked:
 		return ErrOutranked
+	case CodeHeld:
+		return ErrHeld
 	case CodeNobody:
 		return ErrNobody
 	case CodeBusy:

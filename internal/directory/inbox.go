@@ -28,6 +28,7 @@ type inboxState struct {
 	started bool
 	open    bool
 	// opened counts the times that the stream has opened. Each may mean a server that forgot everything.
+	// It also counts the server's calls to renew a registration at once.
 	opened int
 	// err is why the stream is not open, or nil while nothing speaks against the next attempt.
 	err     error
@@ -129,6 +130,12 @@ func (c *Client) readEvents(stream io.Reader, heard func()) {
 		var s Signal
 		if json.Unmarshal(data, &s) != nil || len(s.Data) > MaxSignal {
 			c.dropped.Add(1)
+			continue
+		}
+		if len(s.Data) == 0 { // only the server can send this: an heir has claimed the entry
+			c.mu.Lock()
+			c.setInbox(c.inbox.open, c.inbox.err)
+			c.mu.Unlock()
 			continue
 		}
 		select {

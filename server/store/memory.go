@@ -3,6 +3,7 @@ package store
 import (
 	"container/list"
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +29,7 @@ type Memory struct {
 type slot struct {
 	Record
 	live    bool
+	passed  bool // the record has changed hands
 	expires time.Time
 	lease   *list.Element
 }
@@ -65,7 +67,7 @@ func (m *Memory) vacate(s *slot) {
 	if m.owners[s.Owner]--; m.owners[s.Owner] == 0 {
 		delete(m.owners, s.Owner)
 	}
-	s.live, s.Record = false, Record{Entry: directory.Entry{Lobby: s.Entry.Lobby}, Order: s.Order}
+	s.live, s.Record = false, Record{Entry: directory.Entry{Lobby: s.Entry.Lobby}, Order: s.Order, Line: s.Line}
 }
 
 func (m *Memory) renew(s *slot) {
@@ -80,9 +82,12 @@ func (m *Memory) Put(_ context.Context, r Record) (int64, error) {
 	id := name(r.Entry.App, r.Entry.ID)
 	s, holder := m.slots[r.Entry.Lobby], m.names[id]
 	live := s != nil && s.live
+	heir := s != nil && s.Line != r.Line && strings.HasPrefix(r.Line, s.Line)
 	switch {
-	case s != nil && s.Order > r.Order:
+	case s != nil && (s.Order > r.Order || s.passed && !strings.HasPrefix(r.Line, s.Line)):
 		return 0, directory.ErrOutranked
+	case heir && live && r.Unseats != s.Order:
+		return 0, directory.ErrHeld
 	case holder != nil && holder != s && holder.Since <= r.Since:
 		return 0, directory.ErrTaken
 	case !live && len(m.names) >= m.limits.Games:
@@ -102,7 +107,8 @@ func (m *Memory) Put(_ context.Context, r Record) (int64, error) {
 		m.slots[r.Entry.Lobby] = s
 	}
 	m.vacate(s)
-	s.Record, s.live = r, true
+	r.Unseats = ""
+	s.Record, s.live, s.passed = r, true, s.passed || heir
 	m.names[id], m.inboxes[r.Inbox] = s, s
 	m.owners[r.Owner]++
 	m.renew(s)
@@ -110,14 +116,14 @@ func (m *Memory) Put(_ context.Context, r Record) (int64, error) {
 }
 
 // Remove implements Store.
-func (m *Memory) Remove(_ context.Context, lobby directory.Key, order string) error {
+func (m *Memory) Remove(_ context.Context, lobby directory.Key, line, order string) error {
 	m.lock()
 	defer m.mu.Unlock()
 	s := m.slots[lobby]
 	if s == nil {
 		return nil
 	}
-	if s.Order > order {
+	if s.Order > order || s.Line != line {
 		return directory.ErrOutranked
 	}
 	m.vacate(s)

@@ -1,6 +1,6 @@
 -- The operations of the shared store, each atomic. Their rules are those of memory.go. Keys, after the prefix:
 --
---   game:LOBBY      hash of order, name, since, owner, inbox and body; of order alone once the game is gone
+--   game:LOBBY      hash of order, line, passed, name, since, owner, inbox and body; of the first three once the game is gone
 --   name:APP\0ID    the lobby that holds the ID
 --   inbox:ADDRESS   the lobby whose signals go there
 --   games, public, owner:OWNER    sorted sets of lobbies, by the time they expire
@@ -22,8 +22,8 @@ end
 
 local function load(lobby)
   local key = prefix .. 'game:' .. lobby
-  local f = redis.call('HMGET', key, 'order', 'name', 'since', 'owner', 'inbox')
-  return {lobby = lobby, key = key, order = f[1], name = f[2], since = f[3], owner = f[4], inbox = f[5]}
+  local f = redis.call('HMGET', key, 'order', 'name', 'since', 'owner', 'inbox', 'line', 'passed')
+  return {lobby = lobby, key = key, order = f[1], name = f[2], since = f[3], owner = f[4], inbox = f[5], line = f[6] or '', passed = f[7]}
 end
 
 local function vacate(game)
@@ -49,11 +49,14 @@ end
 
 local operations = {}
 
-function operations.put(lobby, order, name, since, owner, inbox, public, body, maxGames, maxOwned)
+function operations.put(lobby, order, name, since, owner, inbox, public, body, maxGames, maxOwned, line, unseats)
   local game = load(lobby)
   local holder = redis.call('GET', prefix .. 'name:' .. name)
   local rival = holder and holder ~= lobby and load(holder)
-  if game.order and greater(game.order, order) then return {'outranked'} end
+  local descends = line:sub(1, #game.line) == game.line
+  local heir = game.order and descends and line ~= game.line
+  if game.order and (greater(game.order, order) or game.passed and not descends) then return {'outranked'} end
+  if heir and game.name and unseats ~= game.order then return {'held'} end
   if rival and rival.name == name and tonumber(rival.since) <= tonumber(since) then return {'taken'} end
   if not game.name and count('games') >= tonumber(maxGames) then return {'full'} end
   if game.owner ~= owner and count('owner:' .. owner) >= tonumber(maxOwned) then return {'owner full'} end
@@ -61,7 +64,8 @@ function operations.put(lobby, order, name, since, owner, inbox, public, body, m
   if game.name == name and tonumber(game.since) < tonumber(since) then since = game.since end
   if rival and rival.name == name then vacate(rival) end
   vacate(game)
-  redis.call('HSET', game.key, 'order', order, 'name', name, 'since', since, 'owner', owner, 'inbox', inbox, 'body', body)
+  redis.call('HSET', game.key, 'order', order, 'name', name, 'since', since, 'owner', owner, 'inbox', inbox, 'body', body, 'line', line)
+  if heir then redis.call('HSET', game.key, 'passed', 1) end
   redis.call('PEXPIRE', game.key, lease)
   redis.call('SET', prefix .. 'name:' .. name, lobby, 'PX', lease)
   redis.call('SET', prefix .. 'inbox:' .. inbox, lobby, 'PX', lease)
@@ -71,10 +75,10 @@ function operations.put(lobby, order, name, since, owner, inbox, public, body, m
   return {since}
 end
 
-function operations.remove(lobby, order)
+function operations.remove(lobby, line, order)
   local game = load(lobby)
   if not game.order then return {'0'} end
-  if greater(game.order, order) then return {'outranked'} end
+  if greater(game.order, order) or line ~= game.line then return {'outranked'} end
   vacate(game)
   redis.call('HSET', game.key, 'order', order)
   redis.call('PEXPIRE', game.key, lease)
@@ -90,9 +94,9 @@ end
 function operations.get(...)
   local found = {}
   for _, lobby in ipairs({...}) do
-    local fields = redis.call('HMGET', prefix .. 'game:' .. lobby, 'body', 'since', 'order', 'owner')
+    local fields = redis.call('HMGET', prefix .. 'game:' .. lobby, 'body', 'since', 'order', 'owner', 'line')
     if fields[1] then
-      for _, field in ipairs(fields) do found[#found + 1] = field end
+      for _, field in ipairs(fields) do found[#found + 1] = field or '' end
     end
   end
   return found

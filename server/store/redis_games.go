@@ -22,7 +22,7 @@ var (
 	script = valkey.NewLuaScript(source)
 
 	refusals = map[string]error{
-		"outranked": directory.ErrOutranked, "taken": directory.ErrTaken, "full": ErrFull, "owner full": ErrOwnerFull,
+		"outranked": directory.ErrOutranked, "held": directory.ErrHeld, "taken": directory.ErrTaken, "full": ErrFull, "owner full": ErrOwnerFull,
 	}
 )
 
@@ -58,14 +58,14 @@ func (r *Redis) runForNumber(ctx context.Context, operation string, args ...stri
 	return strconv.ParseInt(answer[0], 10, 64)
 }
 
-// runForRecords does an operation that answers with four strings for each record.
+// runForRecords does an operation that answers with five strings for each record.
 func (r *Redis) runForRecords(ctx context.Context, operation string, args ...string) ([]Record, error) {
 	answer, err := r.run(ctx, operation, args...)
 	if err != nil {
 		return nil, err
 	}
-	records := make([]Record, 0, len(answer)/4)
-	for fields := range slices.Chunk(answer, 4) {
+	records := make([]Record, 0, len(answer)/5)
+	for fields := range slices.Chunk(answer, 5) {
 		var s stored
 		since, err := strconv.ParseInt(fields[1], 10, 64)
 		if err == nil {
@@ -74,7 +74,7 @@ func (r *Redis) runForRecords(ctx context.Context, operation string, args ...str
 		if err != nil {
 			return nil, fmt.Errorf("a game in the store is damaged: %w", err)
 		}
-		records = append(records, Record{Entry: s.Entry, Inbox: s.Inbox, Since: since, Order: fields[2], Owner: fields[3]})
+		records = append(records, Record{Entry: s.Entry, Inbox: s.Inbox, Since: since, Order: fields[2], Owner: fields[3], Line: fields[4]})
 	}
 	return records, nil
 }
@@ -98,12 +98,12 @@ func (r *Redis) Put(ctx context.Context, record Record) (int64, error) {
 	}
 	return r.runForNumber(ctx, "put", e.Lobby.String(), record.Order, name(e.App, e.ID), strconv.FormatInt(record.Since, 10),
 		record.Owner, record.Inbox.String(), strconv.FormatBool(e.Public), string(body),
-		strconv.Itoa(limits.Games), strconv.Itoa(limits.GamesPerOwner))
+		strconv.Itoa(limits.Games), strconv.Itoa(limits.GamesPerOwner), record.Line, record.Unseats)
 }
 
 // Remove implements Store.
-func (r *Redis) Remove(ctx context.Context, lobby directory.Key, order string) error {
-	_, err := r.runForNumber(ctx, "remove", lobby.String(), order)
+func (r *Redis) Remove(ctx context.Context, lobby directory.Key, line, order string) error {
+	_, err := r.runForNumber(ctx, "remove", lobby.String(), line, order)
 	return err
 }
 

@@ -24,6 +24,10 @@ type Record struct {
 	Inbox directory.Address
 	// Order is from NewOrder. A record is replaced only by one whose Order is no less.
 	Order string
+	// Line says who signed it: see [directory.Chain.Line].
+	Line string
+	// Unseats is the Order of a record whose host was called and did not answer. It is not stored.
+	Unseats string
 	// Since is when the lobby first held this ID, in Unix milliseconds. The earlier of two claims wins.
 	Since int64
 	// Owner stands for the network address that registered it.
@@ -62,10 +66,12 @@ type Listener interface {
 type Store interface {
 	// Put stores a record for one lease, and returns its Since, which an earlier record may have lowered.
 	// It fails with directory.ErrOutranked, directory.ErrTaken, ErrFull or ErrOwnerFull, changing nothing.
+	// An heir replaces the record of a game that is still listed only if it Unseats that record, and
+	// otherwise fails with directory.ErrHeld. Once the record has changed hands, only heirs can take it.
 	Put(ctx context.Context, r Record) (since int64, err error)
 	// Remove deletes a lobby's record, if there is one, and for one lease refuses any of a lesser order.
-	// It fails with directory.ErrOutranked.
-	Remove(ctx context.Context, lobby directory.Key, order string) error
+	// It fails with directory.ErrOutranked, as it does for any line but the record's.
+	Remove(ctx context.Context, lobby directory.Key, line, order string) error
 	// Abandon frees the ID of the game whose signals go to inbox, unless someone listens there.
 	Abandon(ctx context.Context, inbox directory.Address) error
 	// Get and Find fail with directory.ErrNotFound.

@@ -149,9 +149,9 @@ func TestOnlyAnEqualOrGreaterOrderChangesARecord(t *testing.T) {
 		s.put(record(1, "a", 0, 9, 0), nil)
 		s.put(record(1, "a", 0, 9), directory.ErrOutranked)
 		s.put(record(1, "a", 0, 16), nil)
-		s.is(s.b.Remove(s.Context(), directory.Key{1}, store.NewOrder(directory.Rank{16}, 0)), directory.ErrOutranked)
+		s.is(s.b.Remove(s.Context(), directory.Key{1}, "", store.NewOrder(directory.Rank{16}, 0)), directory.ErrOutranked)
 		s.holds(record(1, "a", 0, 16))
-		s.is(s.b.Remove(s.Context(), directory.Key{1}, store.NewOrder(directory.Rank{16}, 2)), nil)
+		s.is(s.b.Remove(s.Context(), directory.Key{1}, "", store.NewOrder(directory.Rank{16}, 2)), nil)
 		s.lacks("a")
 		s.put(record(1, "a", 0, 16), directory.ErrOutranked)
 		s.put(record(1, "a", 0, 17), nil)
@@ -184,7 +184,7 @@ func TestLimitsRefuseNewGamesAndNotHeartbeats(t *testing.T) {
 		s.put(third, nil)
 		s.put(fourth, store.ErrFull)
 		s.put(record(1, "a", 0), nil)
-		s.is(s.a.Remove(s.Context(), directory.Key{1}, store.NewOrder(nil, 2)), nil)
+		s.is(s.a.Remove(s.Context(), directory.Key{1}, "", store.NewOrder(nil, 2)), nil)
 		s.put(fourth, nil)
 	})
 }
@@ -278,13 +278,17 @@ func TestRedisAndMemoryAgreeOnRandomOperations(t *testing.T) {
 	for step := range 1000 {
 		r := record(byte(random.IntN(6)), fmt.Sprint(random.IntN(6)), random.Int64N(5), uint64(step/10+random.IntN(3)))
 		r.Owner, r.Inbox, r.Entry.Public = fmt.Sprint(random.IntN(3)), directory.Address{byte(random.IntN(6))}, random.IntN(2) == 0
+		r.Line = []string{"", "a", "ab", "b"}[random.IntN(4)]
+		if held, err := stores[0].Get(t.Context(), r.Entry.Lobby); err == nil && random.IntN(2) == 0 {
+			r.Unseats = held.Order
+		}
 		operation := random.IntN(6)
 		var outcomes []string
 		for _, s := range stores {
 			var outcome string
 			switch ctx := t.Context(); operation {
 			case 0:
-				outcome = fmt.Sprint(s.Remove(ctx, r.Entry.Lobby, r.Order))
+				outcome = fmt.Sprint(s.Remove(ctx, r.Entry.Lobby, r.Line, r.Order))
 			case 1:
 				outcome = fmt.Sprint(s.Abandon(ctx, r.Inbox))
 			default:
