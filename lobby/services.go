@@ -5,10 +5,8 @@ import (
 	"crypto/ed25519"
 	"encoding/hex"
 	"errors"
-	"net"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -141,40 +139,10 @@ func (c Config) servers(offered directory.Services) transport.Servers {
 	if len(s.STUN) == 0 {
 		s.STUN = c.DefaultSTUN
 	}
-	if offered.Relay != nil {
-		s.TURN = append(s.TURN, turnServers(*offered.Relay)...)
+	if r := offered.Relay; r != nil {
+		s.TURN = append(s.TURN, transport.TURNServers(r.URLs, r.Username, r.Password)...)
 	}
 	return s
-}
-
-// turnServers groups a relay's RFC 7065 URLs by host.
-func turnServers(r directory.Relay) []transport.TURNServer {
-	var servers []transport.TURNServer
-	var hosts []string
-	for _, url := range r.URLs {
-		scheme, addr, _ := strings.Cut(url, ":")
-		addr, _, _ = strings.Cut(addr, "?")
-		port, known := map[string]string{"turn": "3478", "turns": "5349"}[scheme]
-		if !known || addr == "" {
-			continue
-		}
-		host, _, err := net.SplitHostPort(addr)
-		if err != nil {
-			host = strings.Trim(addr, "[]")
-			addr = net.JoinHostPort(host, port)
-		}
-		i := slices.Index(hosts, host)
-		if i < 0 {
-			i, hosts = len(hosts), append(hosts, host)
-			servers = append(servers, transport.TURNServer{Username: r.Username, Password: r.Password})
-		}
-		if scheme == "turns" {
-			servers[i].TLSAddr = addr
-		} else if servers[i].Addr == "" {
-			servers[i].Addr = addr
-		}
-	}
-	return servers
 }
 
 // trialServices is what c's server offers a host. Only a game gets a relay, so one is registered, unlisted,

@@ -2,7 +2,6 @@ package lobby
 
 import (
 	"net/netip"
-	"reflect"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,20 +10,6 @@ import (
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
-
-func TestRelayURLsAreGroupedByHost(t *testing.T) {
-	got := turnServers(directory.Relay{Username: "u", Password: "p", URLs: []string{
-		"turn:example.org?transport=udp", "turn:example.org:3478?transport=tcp", "turns:example.org:443?transport=tcp",
-		"turn:[2001:db8::1]", "stun:example.org", "turn:",
-	}})
-	want := []transport.TURNServer{
-		{Addr: "example.org:3478", TLSAddr: "example.org:443", Username: "u", Password: "p"},
-		{Addr: "[2001:db8::1]:3478", Username: "u", Password: "p"},
-	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v", got)
-	}
-}
 
 func TestDefaultSTUNIsAskedOnlyWithoutAWorkingServer(t *testing.T) {
 	simulate(t, func(w *world) {

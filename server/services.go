@@ -8,10 +8,10 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/stunurl"
 	"github.com/muster/muster/server/limit"
 	"github.com/muster/muster/server/relay"
 )
@@ -90,6 +90,6 @@ func pick(offers []string, client netip.Addr) []string {
 
 // hostOf takes host:port or a TURN URL.
 func hostOf(offer string) string {
-	address, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(offer, "turns:"), "turn:"), "?")
-	return (&url.URL{Host: address}).Hostname()
+	u, _ := stunurl.Parse(offer)
+	return u.Host
 }

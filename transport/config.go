@@ -1,14 +1,9 @@
 package transport
 
 import (
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/netip"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/netio"
@@ -112,48 +107,4 @@ type Servers struct {
 	STUN []string
 	// TURN servers relay for peers that have no better path. The first two are used.
 	TURN []TURNServer
-}
-
-// A TURNServer is a relay and the credentials for it.
-type TURNServer struct {
-	// Addr is its host:port. It is tried over UDP, and over TCP where UDP is blocked.
-	Addr string
-	// TLSAddr is its host:port for TLS, if it has one.
-	TLSAddr            string
-	Username, Password string
-	// RootCAs vouch for the server's certificate. Nil means the system's.
-	RootCAs *x509.CertPool
-}
-
-// ParseTURN reads "turn:USER:PASSWORD@HOST:PORT", or the same with "turns:" for TLS. The port may be left
-// out, and the password may hold any character.
-func ParseTURN(s string) (TURNServer, error) {
-	// The error does not quote s, which holds a password.
-	bad := errors.New("a TURN server is written turn:USER:PASSWORD@HOST:PORT, or with turns: for TLS")
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(s), ":")
-	scheme, rest = strings.ToLower(scheme), strings.TrimPrefix(rest, "//")
-	at := strings.LastIndexByte(rest, '@')
-	if at < 0 || scheme != "turn" && scheme != "turns" {
-		return TURNServer{}, bad
-	}
-	user, password, ok := strings.Cut(rest[:at], ":")
-	host, port, err := net.SplitHostPort(rest[at+1:])
-	if err != nil {
-		host, port = strings.Trim(rest[at+1:], "[]"), "3478"
-		if scheme == "turns" {
-			port = "5349"
-		}
-	}
-	_, notIP := netip.ParseAddr(host)
-	number, err := strconv.ParseUint(port, 10, 16)
-	if !ok || user == "" || host == "" || err != nil || number == 0 || notIP != nil && strings.ContainsAny(host, ":/?[] ") {
-		return TURNServer{}, bad
-	}
-	server := TURNServer{Username: user, Password: password}
-	if scheme == "turns" {
-		server.TLSAddr = net.JoinHostPort(host, port)
-	} else {
-		server.Addr = net.JoinHostPort(host, port)
-	}
-	return server, nil
 }

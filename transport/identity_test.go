@@ -76,21 +76,3 @@ func FuzzContact(f *testing.F) {
 		}
 	})
 }
-
-func TestParseTURN(t *testing.T) {
-	for text, want := range map[string]transport.TURNServer{
-		"turn:ada:pw@example.org:99": {Addr: "example.org:99", Username: "ada", Password: "pw"},
-		" TURN:ada:p:w@d@192.0.2.1 ": {Addr: "192.0.2.1:3478", Username: "ada", Password: "p:w@d"},
-		"turns://ada:pw@[::1]":       {TLSAddr: "[::1]:5349", Username: "ada", Password: "pw"},
-		"turn:example.org:3478":      {},
-		"stun:ada:pw@example.org":    {},
-		"turn:ada:pw@example.org:0":  {},
-		"turn:ada:pw@a:b:c":          {},
-		"turn:ada:pw@":               {},
-	} {
-		got, err := transport.ParseTURN(text)
-		if got != want || (err == nil) != (want != transport.TURNServer{}) || err != nil && strings.Contains(err.Error(), "pw") {
-			t.Errorf("%q: %+v, %v", text, got, err)
-		}
-	}
-}

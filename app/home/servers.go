@@ -2,20 +2,15 @@ package home
 
 import (
 	"fmt"
-	"net"
-	"net/netip"
-	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/muster/muster/internal/stunurl"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/transport"
 )
 
-const (
-	noSTUN   = "none"
-	stunPort = "3478"
-)
+const noSTUN = "none"
 
 // Servers returns the STUN and TURN servers that clean settings name.
 func (s Settings) Servers() (servers transport.Servers) {
@@ -49,10 +44,11 @@ func setSTUN(s *Settings, value string) error {
 		return nil
 	}
 	for i, server := range servers {
-		var err error
-		if servers[i], err = parseSTUN(server); err != nil {
-			return err
+		u, ok := stunurl.Parse(server)
+		if !ok || u.TURN() || strings.EqualFold(u.Host, noSTUN) {
+			return fmt.Errorf("%q is not a STUN server; use HOST:PORT, or none by itself", server)
 		}
+		servers[i] = u.Addr()
 	}
 	s.STUN = strings.Join(servers, ", ")
 	return nil
@@ -60,21 +56,4 @@ func setSTUN(s *Settings, value string) error {
 
 func splitList(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;"'`, r) })
-}
-
-// parseSTUN also takes the "stun:" form that lists of servers use, and adds the usual port.
-func parseSTUN(server string) (string, error) {
-	bare := strings.TrimPrefix(strings.TrimPrefix(server, "stun:"), "//")
-	host, port, err := net.SplitHostPort(bare)
-	if err != nil {
-		host, port = strings.Trim(bare, "[]"), stunPort
-	}
-	_, notIP := netip.ParseAddr(host)
-	notName := host == "" || strings.EqualFold(host, noSTUN) || strings.ContainsFunc(host, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_", r)
-	})
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || notIP != nil && notName {
-		return "", fmt.Errorf("%q is not a STUN server; use HOST:PORT, or none by itself", server)
-	}
-	return net.JoinHostPort(host, port), nil
 }

@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pion/stun/v4"
 	"github.com/spf13/pflag"
 	"golang.org/x/crypto/acme"
 
+	"github.com/muster/muster/internal/stunurl"
 	"github.com/muster/muster/server"
 	"github.com/muster/muster/server/relay"
 	"github.com/muster/muster/server/store"
@@ -230,17 +230,17 @@ func parsePorts(text string) (relay.Ports, error) {
 }
 
 func parseSTUN(text string) (string, error) {
-	u, err := stun.ParseURI("stun:" + strings.TrimPrefix(text, "stun:"))
-	if err != nil {
+	u, ok := stunurl.Parse(text)
+	if !ok || u.TURN() {
 		return "", errors.New("write it like stun.example.org:3478")
 	}
-	return net.JoinHostPort(u.Host, strconv.Itoa(u.Port)), nil
+	return u.Addr(), nil
 }
 
 // parseTURN returns the URL with its port and transport spelt out.
 func parseTURN(text string) (string, error) {
-	u, err := stun.ParseURI(text)
-	if err != nil || !strings.HasPrefix(text, "turn") || strings.Contains(text, "@") {
+	u, ok := stunurl.Parse(text)
+	if !ok || !u.TURN() {
 		return "", errors.New("write it like turn:relay.example.org:3478?transport=udp")
 	}
 	return u.String(), nil

@@ -7,20 +7,17 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/pion/stun/v4"
 
 	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/internal/stunurl"
 )
 
-const (
-	defaultPort = "3478"
-	// resolveTimeout gives up on a LAN without DNS long before the resolver would.
-	resolveTimeout = 2 * time.Second
-)
+// resolveTimeout gives up on a LAN without DNS long before the resolver would.
+const resolveTimeout = 2 * time.Second
 
 // A TransactionID pairs a response with its request.
 type TransactionID = [stun.TransactionIDSize]byte
@@ -82,8 +79,8 @@ func Resolve(ctx context.Context, h netio.Handle, servers []string) []netip.Addr
 	found := make([][]netip.AddrPort, len(servers))
 	var lookups sync.WaitGroup
 	for i, server := range servers {
-		if _, _, err := net.SplitHostPort(server); err != nil {
-			server = net.JoinHostPort(strings.Trim(server, "[]"), defaultPort)
+		if u, ok := stunurl.Parse(server); ok {
+			server = u.Addr()
 		}
 		lookups.Go(func() {
 			all, _ := netio.Resolve(ctx, h, server)
