@@ -27,7 +27,7 @@ type Request struct {
 	// Addr is where the request came from, which is not yet proven. It is zero for one that came as
 	// a signal.
 	Addr netip.AddrPort
-	// Local is set if Addr is on this computer or a local network.
+	// Local is set if Addr is on this computer, or in the subnet of one of its interfaces and not the router's own.
 	Local bool
 
 	m         *Mesh
@@ -185,7 +185,7 @@ func (m *Mesh) receiveInitiation(now time.Time, from arrival, cookie *handshake.
 		return Key{}, handshake.ErrMalformed
 	}
 	r := &Request{
-		Key: key, Hello: request.Data, Addr: from.way.addr, Local: from.way.addressed() && m.nearby(from.way.addr.Addr()),
+		Key: key, Hello: request.Data, Addr: from.way.addr, Local: from.way.addressed() && m.onLink(from.way.addr.Addr()),
 		m: m, key: key, responder: responder, offer: offer, arrivals: []arrival{from}, id: responder.ID,
 	}
 	if m.sessions[r.id] != nil {

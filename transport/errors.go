@@ -12,7 +12,9 @@ var (
 	// ErrClosed is returned by a mesh or channel that has been closed.
 	ErrClosed = errors.New("the connection is closed")
 	// ErrTimeout is why a link ends when its peer falls silent.
-	ErrTimeout = errors.New("the player stopped answering: their game crashed or their network went down")
+	ErrTimeout = errors.New("nothing more was heard from the player")
+	// ErrCutOff is why a link ends on account of an [Outage]. It is also an [ErrTimeout].
+	ErrCutOff error = cutOffError{}
 	// ErrFull is returned by [Channel.TrySend] when the peer has not yet taken earlier messages.
 	ErrFull = errors.New("the send queue is full")
 	// ErrNoPeer is returned for a key that is unknown or [Down].
@@ -24,6 +26,11 @@ var (
 	// ErrChannelOpen is returned by [Mesh.Open] for a name that is in use.
 	ErrChannelOpen = errors.New("a channel of that name is already open")
 )
+
+type cutOffError struct{}
+
+func (cutOffError) Error() string { return "this computer was out of touch with everyone for too long" }
+func (cutOffError) Unwrap() error { return ErrTimeout }
 
 func tooLarge(what string, size, limit int) error {
 	return fmt.Errorf("%s is %w: %d bytes, and the limit is %d", what, ErrTooLarge, size, limit)

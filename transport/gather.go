@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"net/netip"
+	"reflect"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 // self is what a mesh knows about its own place in the network.
 type self struct {
 	interfaces []netio.Interface
+	gateway    netip.Addr
 	surveyed   time.Time
 	rechecked  time.Time
 
@@ -143,8 +145,9 @@ func (m *Mesh) gather(now time.Time) {
 func (m *Mesh) survey(now time.Time) {
 	m.self.surveyed = now
 	m.wakeAt(now.Add(surveyEvery))
-	if interfaces, err := m.network.Interfaces(); err == nil {
+	if interfaces, err := m.network.Interfaces(); err == nil && !reflect.DeepEqual(interfaces, m.self.interfaces) {
 		m.self.interfaces = interfaces
+		m.self.gateway, _ = m.network.Gateway() // zero if there is none
 	}
 }
 

@@ -49,6 +49,7 @@ type Mesh struct {
 	seat     Seat
 	changed  beacon // for Peers
 	urgent   int
+	watchdog watchdog
 	signaler func(Key, []byte)
 	onSignal func(Signal)
 
@@ -105,7 +106,7 @@ func Listen(ctx context.Context, c Config) (*Mesh, error) {
 		return nil, fmt.Errorf("cannot open a UDP port; check that this program may use the network: %w", err)
 	}
 	m.life, m.end = context.WithCancel(context.Background())
-	m.timer = time.NewTimer(0)
+	m.timer, m.watchdog = time.NewTimer(0), watchdog{beat: m.born, heard: m.born}
 	m.relays = m.newRelays()
 	m.startGathering(m.born)
 	m.workers.Go(m.keepTime)
@@ -188,6 +189,7 @@ func (m *Mesh) keepTime() {
 		m.mu.Lock()
 		if now := time.Now(); m.life.Err() == nil {
 			m.armed = time.Time{}
+			m.watchSelf(now)
 			m.releaseHeld(now)
 			m.gather(now)
 			if m.due(now, m.relaysDue) {
@@ -246,6 +248,13 @@ func (m *Mesh) nearby(a netip.Addr) bool {
 	}
 	_, onLink := netio.OnLink(m.self.interfaces, a)
 	return onLink
+}
+
+// onLink reports whether a is this computer or a neighbour. Some routers put their own address on what they
+// forward from the internet, and a server's subnet on the internet holds strangers.
+func (m *Mesh) onLink(a netip.Addr) bool {
+	_, onLink := netio.OnLink(m.self.interfaces, a)
+	return netio.IsLocal(m.self.interfaces, a) || onLink && a != m.self.gateway && (a.Is6() || !netio.IsPublic(a))
 }
 
 // A beacon tells any number of waiters that something changed. The zero beacon is ready for use.

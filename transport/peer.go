@@ -288,17 +288,23 @@ func (p *peer) forget() {
 // maintain does all that is due for the peer apart from link data, and sets when it must next be called.
 // Calling it early does no harm.
 func (p *peer) maintain(now time.Time) {
+	p.m.noticeSleep(now)
 	p.due = time.Time{}
-	switch {
+	switch dog, timeout := &p.m.watchdog, p.m.config.Timeout; {
 	case p.leaving() && (!p.unflushed() || p.after(now, p.farewell)):
 		p.sayGoodbye(now)
 	case p.session == nil:
 		p.seek(now)
 	case p.link == nil && p.after(now, p.since.Add(connectTime)):
 		p.fail(now, p.unreachable(nil))
-	case p.link != nil && p.after(now, p.heard.Add(p.m.config.Timeout)):
-		p.fail(now, ErrTimeout)
+	case p.link != nil && p.after(now, dog.deadline(p.heard, timeout)):
+		if dog.Ongoing() || dog.outlasted(now, timeout) {
+			p.fail(now, ErrCutOff)
+		} else {
+			p.fail(now, ErrTimeout)
+		}
 	default:
+		p.rejoin(now)
 		p.watch(now)
 		p.choose(now)
 		if p.session == nil {
@@ -307,6 +313,19 @@ func (p *peer) maintain(now time.Time) {
 		p.punch(now)
 		p.sweep(now)
 		p.sendOffer(now)
+	}
+}
+
+// rejoin starts a handshake beside a silent link that the peer must have ended while this mesh slept.
+func (p *peer) rejoin(now time.Time) {
+	dog := &p.m.watchdog
+	switch {
+	case p.attempt != nil && p.state == Linked:
+		p.attempt.finish(nil)
+	case p.attempt == nil && p.member && p.state == Searching && dog.outlasted(now, p.m.config.Timeout) && p.after(now, dog.End.Add(beatEvery)):
+		p.attempt = p.m.newAttempt(now, Contact{Key: p.key, Addrs: p.addresses(), Hint: Hint(p.public.Mapping)})
+		p.attempt.member = p
+		p.attempt.advance(now)
 	}
 }
 

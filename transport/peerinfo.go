@@ -36,7 +36,7 @@ type Peer struct {
 	Via Key
 	// Heard is when the last authentic packet came.
 	Heard time.Time
-	// Err says why the peer is [Down]: a [*GoodbyeError], [ErrTimeout], a [*ViolationError] or an
+	// Err says why the peer is [Down]: a [*GoodbyeError], [ErrTimeout], [ErrCutOff], a [*ViolationError] or an
 	// [*UnreachableError].
 	Err    error
 	Health Health

@@ -66,6 +66,7 @@ func (s *socket) receive(now time.Time, from netip.AddrPort, packet []byte) {
 	case len(packet) > 0 && packet[0] >= handshake.TypeInitiation:
 		m.receive(now, way{socket: s, addr: from}, packet)
 	case s.tracker != nil && s.tracker.Handle(now, from, packet):
+		m.hear(now)
 		s.heard(now)
 	case s == m.main && m.relays.Handle(now, from, packet), m.self.ruler.Handle(packet):
 	default:

@@ -68,6 +68,12 @@ func (p *peer) directWays() (ways []way) {
 		}
 	}
 	addrs := slices.Clone(p.theirs.Addrs)
+	// An address that the peer has answered at may be one that it does not know, as a forwarded port is.
+	for _, r := range p.routes {
+		if p.link == nil && r.way.socket == m.main && slices.Contains(p.dialled, r.way.addr) {
+			ways = append(ways, r.way)
+		}
+	}
 	if p.search.mayFire {
 		addrs = append(addrs, p.public.Public)
 	}

@@ -25,6 +25,7 @@ func (p *peer) receiveData(now time.Time, r *route, packet []byte) {
 		p.m.count(err)
 		return
 	}
+	p.m.hear(now)
 	p.heard, r.heard = now, now
 	if r != p.active || !p.doubt.IsZero() {
 		p.dataBy(now, r, len(packet))
@@ -45,6 +46,7 @@ func (m *Mesh) receiveControl(now time.Time, w way, packet []byte) error {
 	if err != nil {
 		return err
 	}
+	m.hear(now)
 	p.response = nil
 	from := arrival{w, len(packet)}
 	if probe, err := punch.ParseProbe(message); err == nil {
