@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 )
@@ -9,7 +10,8 @@ import (
 // lobby or watching a replay. Each starts once the one before it has let go of
 // its sockets and files.
 type activity struct {
-	app    *App
+	board  *board
+	of     *activities
 	cancel context.CancelFunc
 	done   chan struct{}
 
@@ -19,20 +21,26 @@ type activity struct {
 	frame    atomic.Pointer[timedFrame]
 }
 
+// activities runs one activity at a time.
+type activities struct {
+	board  *board
+	latest atomic.Pointer[activity] // changed under the board's lock
+}
+
 // begin ends the present activity and shows the new stage at once.
-func (a *App) begin(stage Stage, attempt Attempt, run func(context.Context, *activity)) {
-	ctx, cancel := context.WithCancel(a.ctx)
-	act := &activity{app: a, cancel: cancel, done: make(chan struct{})}
-	a.update(func(v *View) {
+func (a *activities) begin(stage Stage, attempt Attempt, run func(context.Context, *activity)) {
+	ctx, cancel := context.WithCancel(a.board.ctx)
+	act := &activity{board: a.board, of: a, cancel: cancel, done: make(chan struct{})}
+	a.board.update(func(v *View) {
 		if ctx.Err() != nil {
 			return
 		}
-		previous := a.activity
-		if a.activity = act; previous != nil {
+		previous := a.latest.Swap(act)
+		if previous != nil {
 			previous.cancel()
 		}
 		v.Stage, v.Attempt, v.Room, v.Match = stage, attempt, nil, nil
-		a.work.Go(func() {
+		a.board.work.Go(func() {
 			defer close(act.done)
 			defer cancel()
 			if previous != nil {
@@ -46,19 +54,14 @@ func (a *App) begin(stage Stage, attempt Attempt, run func(context.Context, *act
 }
 
 // current returns an idle activity before the first has begun.
-func (a *App) current() *activity {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.activity == nil {
-		return &activity{app: a}
-	}
-	return a.activity
+func (a *activities) current() *activity {
+	return cmp.Or(a.latest.Load(), &activity{})
 }
 
 // update changes the view unless another activity has taken over.
 func (act *activity) update(change func(*View)) {
-	act.app.update(func(v *View) {
-		if act.app.activity == act {
+	act.board.update(func(v *View) {
+		if act.of.latest.Load() == act {
 			change(v)
 		}
 	})
@@ -73,8 +76,5 @@ func (act *activity) fail(ctx context.Context, err error) {
 		v.Stage, v.Room, v.Match = Failed, nil, nil
 		v.Attempt.Err, v.Attempt.ReplyCode = err, ""
 	})
-	act.app.emit(Failure{err})
+	act.board.emit(Failure{err})
 }
-
-// Leave cancels connecting, leaves a lobby or a replay, or clears a failure.
-func (a *App) Leave() { a.begin(Home, Attempt{}, a.browse) }

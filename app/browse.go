@@ -2,8 +2,10 @@ package app
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby"
 )
 
@@ -14,48 +16,38 @@ const (
 	serverWait = 5 * time.Second
 )
 
-// Browse keeps the lists of games fresh from now on, whenever the player is at
-// Home, and runs the doctor once.
-func (a *App) Browse() {
-	var atHome bool
-	a.update(func(v *View) { a.browsing, atHome = true, v.Stage == Home })
-	if atHome {
-		a.Leave()
-	}
-	a.RunDoctor()
+// A Finder lists the games on the LAN and at the address server.
+type Finder struct {
+	board    *board
+	profile  *Profile
+	browsing atomic.Bool
+	searches atomic.Int64 // started so far; only the latest may report
 }
 
-func (a *App) browse(ctx context.Context, act *activity) {
-	var browsing bool
-	act.update(func(*View) { browsing = a.browsing })
-	if !browsing {
+func (f *Finder) browse(ctx context.Context, act *activity) {
+	if !f.browsing.Load() {
 		return
 	}
-	a.background(func() { a.refreshPublic(ctx) })
-	for games, err := range lobby.Browse(ctx, a.config()) {
+	f.board.background(func() { f.refreshPublic(ctx) })
+	for games, err := range lobby.Browse(ctx, f.profile.config()) {
 		act.update(func(v *View) { v.Games, v.GamesErr = games, err })
 	}
 }
 
-func (a *App) refreshPublic(ctx context.Context) {
+func (f *Finder) refreshPublic(ctx context.Context) {
 	for ctx.Err() == nil {
-		v, _ := a.View()
-		a.SearchPublic(v.Public.Query)
-		select {
-		case <-ctx.Done():
-		case <-time.After(publicRefresh):
-		}
+		v, _ := f.board.View()
+		f.Search(v.Public.Query)
+		wait.Sleep(ctx, publicRefresh)
 	}
 }
 
-// SearchPublic fetches a page of the address server's list into View.Public.
-func (a *App) SearchPublic(q lobby.Query) {
-	c := a.config()
+// Search fetches a page of the address server's list into View.Public.
+func (f *Finder) Search(q lobby.Query) {
+	c := f.profile.config()
 	hasList := c.Server != "" && !c.LANOnly
-	var search int
-	a.update(func(v *View) {
-		a.searches++
-		search = a.searches
+	search := f.searches.Add(1)
+	f.board.update(func(v *View) {
 		if v.Public.Query, v.Public.Loading = q, hasList; !hasList {
 			v.Public = PublicList{Query: q}
 		}
@@ -63,12 +55,12 @@ func (a *App) SearchPublic(q lobby.Query) {
 	if !hasList {
 		return
 	}
-	a.background(func() {
-		ctx, cancel := context.WithTimeout(a.ctx, serverWait)
+	f.board.background(func() {
+		ctx, cancel := context.WithTimeout(f.board.ctx, serverWait)
 		defer cancel()
 		page, err := lobby.Search(ctx, c, q)
-		a.update(func(v *View) {
-			if search == a.searches {
+		f.board.update(func(v *View) {
+			if search == f.searches.Load() {
 				v.Public = PublicList{Query: q, Games: page.Games, More: page.More, Err: err}
 			}
 		})
@@ -77,8 +69,8 @@ func (a *App) SearchPublic(q lobby.Query) {
 
 // List listens to the LAN for the given time, and returns its games together
 // with the public ones. An error comes with whatever was found all the same.
-func (a *App) List(ctx context.Context, wait time.Duration) (games []lobby.Listing, hint, err error) {
-	c := a.config()
+func (f *Finder) List(ctx context.Context, listen time.Duration) (games []lobby.Listing, hint, err error) {
+	c := f.profile.config()
 	var public []lobby.Listing
 	searched := make(chan struct{})
 	go func() {
@@ -87,16 +79,16 @@ func (a *App) List(ctx context.Context, wait time.Duration) (games []lobby.Listi
 			public, err = allPublic(ctx, c)
 		}
 	}()
-	games, hint = a.ListLAN(ctx, wait)
+	games, hint = f.ListLAN(ctx, listen)
 	<-searched
 	return lobby.Merge(games, public), hint, err
 }
 
 // ListLAN listens for the given time. The hint says why games may be missing.
-func (a *App) ListLAN(ctx context.Context, wait time.Duration) (games []lobby.Listing, hint error) {
-	ctx, cancel := context.WithTimeout(ctx, wait)
+func (f *Finder) ListLAN(ctx context.Context, listen time.Duration) (games []lobby.Listing, hint error) {
+	ctx, cancel := context.WithTimeout(ctx, listen)
 	defer cancel()
-	for found, problem := range lobby.Browse(ctx, a.config()) {
+	for found, problem := range lobby.Browse(ctx, f.profile.config()) {
 		games, hint = found, problem
 	}
 	return games, hint

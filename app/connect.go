@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/app/skirmish"
+	"github.com/muster/muster/game"
 	"github.com/muster/muster/lobby"
 )
 
@@ -31,23 +31,24 @@ type JoinOptions struct {
 
 // Host opens a lobby.
 func (a *App) Host(o HostOptions) {
-	a.begin(Connecting, Attempt{Hosting: true, Host: o, Step: "Opening the game"}, func(ctx context.Context, act *activity) {
+	a.activities.begin(Connecting, Attempt{Hosting: true, Host: o, Step: "Opening the game"}, func(ctx context.Context, act *activity) {
 		settings, err := o.Match.settings(o.Dedicated)
 		if err != nil {
 			act.fail(ctx, err)
 			return
 		}
-		c := a.config()
-		c.Password, c.LANOnly, c.Resume = o.Password, c.LANOnly || o.LAN, a.unfinished().Claim
+		c := a.Profile.config()
+		c.Password, c.LANOnly = o.Password, c.LANOnly || o.LAN
 		if o.Dedicated {
 			c.Name = cmp.Or(c.Name, serverName)
 		}
-		l, err := lobby.Host(ctx, c, lobby.HostOptions{
+		v := &visit{activity: act, profile: a.Profile}
+		v.game, err = game.Host(ctx, game.Config{Lobby: c, Profile: a.Profile.self}, lobby.HostOptions{
 			ID: o.ID, Title: o.Title, Seats: cmp.Or(o.Seats, skirmish.MaxPlayers),
 			Public: o.Public, Dedicated: o.Dedicated, Settings: settings,
-		})
+		}, v.startMatch)
 		if err == nil {
-			err = (&visit{activity: act, lobby: l}).run(ctx)
+			err = v.run(ctx, a.startShares)
 		}
 		act.fail(ctx, err)
 	})
@@ -55,16 +56,18 @@ func (a *App) Host(o HostOptions) {
 
 // Join enters someone's lobby.
 func (a *App) Join(o JoinOptions) {
-	a.begin(Connecting, Attempt{Join: o, Step: "Looking for the game"}, func(ctx context.Context, act *activity) {
-		c := a.config()
-		c.Password, c.Resume = o.Password, a.unfinished().Claim
-		l, err := lobby.Join(ctx, c, o.Target, lobby.JoinOptions{
+	a.activities.begin(Connecting, Attempt{Join: o, Step: "Looking for the game"}, func(ctx context.Context, act *activity) {
+		c := a.Profile.config()
+		c.Password = o.Password
+		v := &visit{activity: act, profile: a.Profile, guest: true}
+		var err error
+		v.game, err = game.Join(ctx, game.Config{Lobby: c, Profile: a.Profile.self}, o.Target, lobby.JoinOptions{
 			Spectate: o.Spectate, Timeout: o.Timeout, ReplyTimeout: o.Timeout, Progress: act.joinProgress(),
-		})
+		}, v.startMatch)
 		if err == nil {
-			state, _ := l.State()
-			a.remember(state)
-			err = (&visit{activity: act, lobby: l, guest: true}).run(ctx)
+			state, _ := v.game.Lobby().State()
+			a.Profile.remember(state)
+			err = v.run(ctx, a.startShares)
 		}
 		act.fail(ctx, err)
 	})
@@ -76,25 +79,16 @@ func (act *activity) joinProgress() func(lobby.Progress) {
 	return func(p lobby.Progress) {
 		if p.Warning != nil && warning == nil {
 			warning = p.Warning
-			act.app.emit(Notice{Text: warning.Error(), Problem: true})
+			act.board.emit(Notice{Text: warning.Error(), Problem: true})
 		}
 		if p.ReplyCode != "" && p.ReplyCode != code {
 			code = p.ReplyCode
-			act.app.emit(Reply{code, "the host"})
+			act.board.emit(Reply{code, "the host"})
 		}
 		act.update(func(v *View) { v.Attempt.Step, v.Attempt.ReplyCode, v.Attempt.Warning = p.Step, code, warning })
 	}
 }
 
-// remember keeps the game's ID rather than its invite, as the ID still leads to
-// a friend's game after they have hosted it anew.
-func (a *App) remember(s lobby.State) {
-	host, _ := s.Member(s.Host)
-	r := home.Recent{Title: s.Title, Host: host.Name, ID: s.ID, Target: s.ID, Joined: time.Now()}
-	if s.Server != "" {
-		r.Target += "@" + s.Server
-	} else if !s.LANOnly && s.Invite != "" {
-		r.Target = s.Invite // with no server, nothing else reaches beyond the LAN
-	}
-	a.editRecent(a.dir.AddRecent, r)
-}
+// Rejoin goes back to the match that View.Unfinished names. So does hosting or
+// joining the same game again: the lobby package recognises it.
+func (a *App) Rejoin() { a.Join(JoinOptions{Title: a.Profile.self.Unfinished()}) }

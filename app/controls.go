@@ -22,10 +22,13 @@ type timedFrame struct {
 	ticksPerSecond float64 // 0 while time stands still
 }
 
+// MatchControls are the player's commands in a match or a replay.
+type MatchControls struct{ activities *activities }
+
 // Frame returns the battlefield as it should look now, if there is one.
 // It is cheap enough to call for every frame drawn.
-func (a *App) Frame() (Frame, bool) {
-	f := a.current().frame.Load()
+func (c MatchControls) Frame() (Frame, bool) {
+	f := c.activities.current().frame.Load()
 	if f == nil {
 		return Frame{}, false
 	}
@@ -33,39 +36,39 @@ func (a *App) Frame() (Frame, bool) {
 }
 
 // control acts on the running match, if there is one.
-func (a *App) control(act func(engine) error) {
-	run := a.current().match.Load()
+func (c MatchControls) control(act func(engine) error) {
+	run := c.activities.current().match.Load()
 	if run == nil {
 		return
 	}
 	// A click that comes just as the match ends, or from someone watching, needs no message.
 	if err := act(run.engine); !errors.Is(err, match.ErrNotPlaying) {
-		a.problem(err)
+		c.activities.board.problem(err)
 	}
 }
 
 // Order gives the match one of package skirmish's orders.
-func (a *App) Order(order []byte) {
+func (c MatchControls) Order(order []byte) {
 	if len(order) > 0 {
-		a.control(func(e engine) error { return e.Submit(order) })
+		c.control(func(e engine) error { return e.Submit(order) })
 	}
 }
 
 // SetPaused pauses or resumes the match, for everyone, or the replay.
-func (a *App) SetPaused(paused bool) {
-	a.control(func(e engine) error { return e.SetPaused(paused) })
-	a.steer(func(w *wishes) { w.paused = paused })
+func (c MatchControls) SetPaused(paused bool) {
+	c.control(func(e engine) error { return e.SetPaused(paused) })
+	c.activities.steer(func(w *controls) { w.paused = paused })
 }
 
 // Surrender gives up the match; the player stays and watches.
-func (a *App) Surrender() { a.control(engine.Surrender) }
+func (c MatchControls) Surrender() { c.control(engine.Surrender) }
 
 // PlayOn stops trying to reconnect, and goes on without the others for good.
-func (a *App) PlayOn() { a.control(func(e engine) error { e.Fork(); return nil }) }
+func (c MatchControls) PlayOn() { c.control(func(e engine) error { e.Fork(); return nil }) }
 
 // BackToLobby leaves the result screen.
-func (a *App) BackToLobby() {
-	a.update(func(v *View) {
+func (c MatchControls) BackToLobby() {
+	c.activities.board.update(func(v *View) {
 		if v.Stage == Finished {
 			v.Stage, v.Match = InLobby, nil
 		}

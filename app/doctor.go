@@ -3,25 +3,33 @@ package app
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/transport"
 )
 
-func (a *App) probeConfig() lobby.Config {
-	c := a.config()
+// A Doctor measures the player's network.
+type Doctor struct {
+	board   *board
+	profile *Profile
+	probes  atomic.Int64 // started so far; only the latest may report
+}
+
+func (d *Doctor) probeConfig() lobby.Config {
+	c := d.profile.config()
 	c.Transport.Port = transport.AnyPort // the game's port stays free for a lobby
 	return c
 }
 
-// Doctor measures this player's network.
-func (a *App) Doctor(ctx context.Context) (transport.Report, error) {
-	return lobby.Probe(ctx, a.probeConfig())
+// Measure examines this player's network.
+func (d *Doctor) Measure(ctx context.Context) (transport.Report, error) {
+	return lobby.Probe(ctx, d.probeConfig())
 }
 
 // CheckServer says whether the address server answers, if one is in use.
-func (a *App) CheckServer(ctx context.Context) []transport.Finding {
-	c := a.config()
+func (d *Doctor) CheckServer(ctx context.Context) []transport.Finding {
+	c := d.profile.config()
 	if c.Server == "" || c.LANOnly {
 		return nil
 	}
@@ -34,17 +42,14 @@ func (a *App) CheckServer(ctx context.Context) []transport.Finding {
 	return []transport.Finding{f}
 }
 
-// RunDoctor measures this player's network into View.Network.
-func (a *App) RunDoctor() {
-	var probe int
-	a.update(func(v *View) {
-		a.probes++
-		probe, v.Network.Checking = a.probes, true
-	})
-	a.background(func() {
-		report, err := a.Doctor(a.ctx)
-		a.update(func(v *View) {
-			if probe != a.probes {
+// Run measures this player's network into View.Network.
+func (d *Doctor) Run() {
+	probe := d.probes.Add(1)
+	d.board.update(func(v *View) { v.Network.Checking = true })
+	d.board.background(func() {
+		report, err := d.Measure(d.board.ctx)
+		d.board.update(func(v *View) {
+			if probe != d.probes.Load() {
 				return
 			}
 			if v.Network = (Network{Err: err}); err == nil {
@@ -57,9 +62,9 @@ func (a *App) RunDoctor() {
 // MeasureNAT finds the external address and the NAT's type, with the servers that
 // the present game uses. It leaves port mapping to the lobby, which is doing that
 // at the same time, and may outlast the App.
-func (a *App) MeasureNAT(ctx context.Context) (transport.Report, error) {
-	c := a.probeConfig()
-	v, _ := a.View()
+func (d *Doctor) MeasureNAT(ctx context.Context) (transport.Report, error) {
+	c := d.probeConfig()
+	v, _ := d.board.View()
 	c.Server = cmp.Or(lobby.ServerOf(v.Attempt.Join.Target), c.Server)
 	c.Transport.NoPortMap = true
 	return lobby.Probe(ctx, c)

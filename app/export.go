@@ -95,14 +95,14 @@ func (v View) HealthJSON() []byte {
 }
 
 // SaveHealth writes HealthJSON to a new file, and says where in a notice.
-func (a *App) SaveHealth() {
-	v, _ := a.View()
-	path := filepath.Join(a.dir.Reports(), time.Now().Format("health-2006-01-02-150405.json"))
-	a.background(func() {
+func (p *Profile) SaveHealth() {
+	v, _ := p.board.View()
+	path := filepath.Join(p.dir.Reports(), time.Now().Format("health-2006-01-02-150405.json"))
+	p.board.background(func() {
 		if err := atomicfile.Write(path, v.HealthJSON()); err != nil {
-			a.problem(fmt.Errorf("the health report was not saved: %w", err))
+			p.board.problem(fmt.Errorf("the health report was not saved: %w", err))
 		} else {
-			a.inform("The health report is in %s", path)
+			p.board.inform("The health report is in %s", path)
 		}
 	})
 }

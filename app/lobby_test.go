@@ -39,14 +39,14 @@ func TestAListedGameIsJoinedWithItsPasswordAndAKickEndsTheVisit(t *testing.T) {
 		if v.Recent[0].Title != "Friday" || v.Recent[0].Host != "Ada" || v.Room.Setup.Mode != Lockstep {
 			t.Errorf("got %+v and %+v", v.Recent, v.Room.Setup)
 		}
-		bob.Say("hello")
+		bob.Room.Say("hello")
 		ada.until("the chat", func(v View) bool {
 			return slices.ContainsFunc(v.Room.Chat, func(l lobby.Line) bool { return l.From == "Bob" && l.Text == "hello" })
 		})
-		ada.Start()
+		ada.Room.Start()
 		ada.isTold("Bob")
 
-		ada.Kick(v.Room.Self)
+		ada.Room.Kick(v.Room.Self)
 		if err := bob.reaches(Failed).Attempt.Err; !errors.Is(err, lobby.ErrKicked) {
 			t.Errorf("got %v", err)
 		}
@@ -65,12 +65,12 @@ func TestAGuestKeepsAnInvitesServerAndThenSeesItsPublicList(t *testing.T) {
 		bob := w.playerAt(w.inet.AddHost(simnet.PortRestricted, simnet.Link{Delay: 10 * time.Millisecond}), "Bob", dir)
 		v, _ := ada.View()
 		v.Settings.Server = server.URL
-		if err := ada.SaveSettings(v.Settings); err != nil {
+		if err := ada.Profile.SaveSettings(v.Settings); err != nil {
 			t.Fatal(err)
 		}
 		gather(HostOptions{Title: "Friday", Public: true}, ada, bob)
-		bob.KeepServer()
-		if stored, err := bob.dir.LoadSettings(""); err != nil || stored.Server != server.URL || stored.Name != "" {
+		bob.Profile.KeepServer()
+		if stored, err := bob.Profile.dir.LoadSettings(""); err != nil || stored.Server != server.URL || stored.Name != "" {
 			t.Errorf("stored %+v, %v; want the server, and not the name that only this run has", stored, err)
 		}
 		bob.Leave()
@@ -97,7 +97,7 @@ func TestNineSidesAreRefusedBeforeTheMatch(t *testing.T) {
 		w := newWorld(t)
 		ada := w.player("Ada")
 		gather(HostOptions{Match: Setup{Computers: slices.Repeat([]skirmish.Computer{{Difficulty: skirmish.Easy}}, 7)}}, ada, w.player("Bob"))
-		ada.Start()
+		ada.Room.Start()
 		ada.isTold("9 players")
 		ada.reaches(InLobby)
 	})

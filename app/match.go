@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/app/skirmish"
+	"github.com/muster/muster/game"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
@@ -18,120 +18,97 @@ import (
 const (
 	// showEvery is how often a match's figures reach the view. The battlefield goes by Frame.
 	showEvery = 200 * time.Millisecond
-	// finishWait bounds telling the host that the match is over; a successor finds out by itself.
-	finishWait = 2 * time.Second
 	// laggingShare is the part of recent time that a player must have held the match up to be named.
 	laggingShare = 0.05
 )
 
-var errHostGone = errors.New("the match could not start: the host, who was to run it, has left; start or join another match")
-
 // A matchRun is one match as this player takes part in it.
 type matchRun struct {
-	visit   *visit
-	engine  engine
-	setup   Setup
-	host    transport.Key // when the match began
-	players []string
-	names   map[transport.Seat]string
-	bot     *skirmish.Bot
-	lagging atomic.Pointer[[]health.Laggard]
+	*game.Match
+	activity *activity
+	engine   engine
+	setup    Setup
+	bot      *skirmish.Bot
+	phase    match.Phase // as last shown
+	lagging  atomic.Pointer[[]health.Laggard]
 }
 
-func (v *visit) playMatches(ctx context.Context) {
-	for {
-		m, err := v.lobby.NextMatch(ctx)
-		if err != nil {
-			return // the visit's own loop tells why the lobby ended
-		}
-		v.played.Store(true)
-		v.frame.Store(nil)
-		result := v.playMatch(ctx, m)
-		if ctx.Err() != nil && result.Err != nil {
-			return
-		}
-		finishing, cancel := context.WithTimeout(ctx, finishWait)
-		_ = v.lobby.Finish(finishing, m.ID) // see finishWait
-		cancel()
-		v.update(func(view *View) {
-			var shown Match
-			if view.Match != nil {
-				shown = *view.Match
-			}
-			shown.Phase, shown.Waiting, shown.Result = match.Over, nil, &result
-			view.Stage, view.Match = Finished, &shown
-		})
-		ended := Ended{Result: result}
-		if f := v.frame.Load(); f != nil {
-			ended.Outcome = f.World.Outcome()
-		}
-		v.app.emit(ended)
-	}
-}
-
-func (v *visit) playMatch(ctx context.Context, m lobby.Match) Result {
-	run := &matchRun{visit: v, host: m.Host, names: map[transport.Seat]string{lobby.ServerSeat: serverName}}
-	for _, p := range m.Players {
-		run.players, run.names[p.Seat] = append(run.players, p.Name), p.Name
-	}
+func (v *visit) startMatch(m *game.Match) (match.Session[match.Status], error) {
+	v.played.Store(true)
+	v.frame.Store(nil)
+	run := &matchRun{Match: m, activity: v.activity, phase: match.Over}
 	var err error
 	if run.setup, err = parseSetup(m.Settings); err != nil {
-		return Result{Err: err}
+		return nil, err
 	}
-	// The engine outlives ctx, so that its Close can still say goodbye.
-	if run.engine, err = v.startEngine(context.WithoutCancel(ctx), m, run.setup); err != nil {
-		return Result{Err: err}
+	if run.engine, err = v.startEngine(m, run.setup); err != nil {
+		return nil, err
 	}
-	if v.app.options.Autopilot {
+	if v.profile.options.Autopilot {
 		run.bot = skirmish.NewBot(skirmish.Normal)
 	}
 	v.match.Store(run)
-	defer v.match.Store(nil)
-	status, err := run.loop(ctx)
-	v.app.problem(run.engine.Close())
-	if status.Result == nil {
-		status.Result = &match.Result{Ticks: status.Tick, Stalled: status.Stalled, Forked: status.Forked}
-	}
-	return Result{*status.Result, err}
+	return run.engine, nil
 }
 
-func (r *matchRun) loop(ctx context.Context) (match.Status, error) {
-	ticker := time.NewTicker(showEvery)
-	defer ticker.Stop()
-	var last match.Status
-	for due := true; ; {
-		status, err := r.engine.Update()
-		for _, e := range status.Events {
-			r.announce(e)
+func (v *visit) playMatches(ctx context.Context) {
+	defer v.match.Store(nil)
+	for shownAt := (time.Time{}); ctx.Err() == nil; {
+		s, err := v.game.Update()
+		if err != nil && !s.Playing && !s.Ended {
+			return // the visit's own loop tells why the lobby ended
 		}
-		if status.Changed {
-			r.draw(status)
+		for _, problem := range s.Problems {
+			v.board.problem(problem)
 		}
-		if due || status.Phase != last.Phase {
-			r.show(status)
+		var refresh <-chan time.Time
+		if run := v.match.Load(); s.Fresh {
+			run.hear(s.Report)
+			if s.Report.Phase != run.phase || time.Since(shownAt) >= showEvery {
+				shownAt = time.Now()
+				run.show(s.Report)
+			}
+			refresh = time.After(time.Until(shownAt.Add(showEvery)))
 		}
-		if err == nil && status.Phase == match.Loading && r.hostIsGone() {
-			err = errHostGone
+		if s.Ended {
+			v.showResult(s.Report, s.Err)
 		}
-		if err != nil || status.Phase == match.Over {
-			return status, err
-		}
-		last, due = status, false
 		select {
 		case <-ctx.Done():
-			return status, ctx.Err()
-		case <-r.engine.Ready():
-		case <-ticker.C:
-			due = true
+		case <-v.game.Ready():
+		case <-refresh:
 		}
 	}
 }
 
-// hostIsGone reports whether the lobby has replaced a host that the match cannot do without.
-// While loading, the engine cannot tell that from a host who is slow.
-func (r *matchRun) hostIsGone() bool {
-	state, _ := r.visit.lobby.State()
-	return r.setup.Mode.authoritative() && state.Host != r.host
+func (v *visit) showResult(last match.Status, err error) {
+	v.match.Store(nil)
+	result := Result{match.Result{Ticks: last.Tick, Stalled: last.Stalled, Forked: last.Forked}, err}
+	if last.Result != nil {
+		result.Result = *last.Result
+	}
+	v.update(func(view *View) {
+		var shown Match
+		if view.Match != nil {
+			shown = *view.Match
+		}
+		shown.Phase, shown.Waiting, shown.Result = match.Over, nil, &result
+		view.Stage, view.Match = Finished, &shown
+	})
+	ended := Ended{Result: result}
+	if f := v.frame.Load(); f != nil {
+		ended.Outcome = f.World.Outcome()
+	}
+	v.board.emit(ended)
+}
+
+func (r *matchRun) hear(status match.Status) {
+	for _, e := range status.Events {
+		r.announce(e)
+	}
+	if status.Changed {
+		r.draw(status)
+	}
 }
 
 func (r *matchRun) draw(status match.Status) {
@@ -144,7 +121,7 @@ func (r *matchRun) draw(status match.Status) {
 	if running {
 		frame.ticksPerSecond = float64(r.setup.TickHz)
 	}
-	r.visit.frame.Store(&frame)
+	r.activity.frame.Store(&frame)
 	if r.bot != nil && running && world.Me >= 0 {
 		if orders := r.bot.Orders(world); orders != nil {
 			_ = r.engine.Submit(orders) // the bot thinks again on a later tick
@@ -166,11 +143,12 @@ func (r *matchRun) show(s match.Status) {
 			laggards = append(laggards, health.Laggard{Name: r.name(slow.Seat), Computer: slow.Cause == match.SlowComputer})
 		}
 	}
+	r.phase = s.Phase
 	r.lagging.Store(&laggards)
 	for _, seat := range s.Playing {
 		r.engine.SetName(seat, r.name(seat))
 	}
-	r.visit.update(func(v *View) { v.Stage, v.Match = Playing, &shown })
+	r.activity.update(func(v *View) { v.Stage, v.Match = Playing, &shown })
 }
 
 // laggards may be called from any goroutine, and on nil.
@@ -182,10 +160,10 @@ func (r *matchRun) laggards() []health.Laggard {
 }
 
 func (r *matchRun) announce(e match.Event) {
-	a := r.visit.app
+	a := r.activity.board
 	switch e.Kind {
 	case match.EventStarted:
-		a.emit(Started{r.setup.Mode, r.players})
+		a.emit(Started{r.setup.Mode, r.namesOf(r.Seats())})
 	case match.EventLeft:
 		a.emit(Left{r.name(e.Seat), e.Tick})
 		a.inform("%s has left the match.", r.name(e.Seat))
@@ -223,18 +201,11 @@ func (d Desync) Error() string {
 	return s
 }
 
-// name remembers the names that it has seen, as the roster forgets a player who leaves.
 func (r *matchRun) name(seat transport.Seat) string {
-	state, _ := r.visit.lobby.State()
-	for _, m := range state.Members {
-		if m.Seat == seat && m.Playing {
-			r.names[seat] = m.Name
-		}
+	if r.Dedicated && seat == lobby.ServerSeat {
+		return serverName
 	}
-	if name, ok := r.names[seat]; ok {
-		return name
-	}
-	return fmt.Sprintf("Seat %d", seat)
+	return r.Player(seat).Name
 }
 
 func (r *matchRun) namesOf(seats []transport.Seat) (names []string) {

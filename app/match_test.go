@@ -28,19 +28,19 @@ func TestOrdersReachEveryoneMatchAfterMatch(t *testing.T) {
 		gather(HostOptions{Match: Setup{Ticks: 90}}, ada, bob, cy)
 		var checksums []uint64
 		for range 2 {
-			ada.Start()
+			ada.Room.Start()
 			bob.runs()
 			rally := skirmish.Pos{X: 40, Y: 50}
-			bob.Order(skirmish.Rally(rally))
+			bob.Match.Order(skirmish.Rally(rally))
 			checksums = append(checksums, agree(ada, bob, cy).Checksum)
 			if got := cy.frame().World.Sides[bob.frame().World.Me]; got.Name != "Bob" || got.Rally != rally {
 				t.Errorf("Cy sees Bob as %+v", got)
 			}
 			ada.until("the match's end", func(v View) bool { return v.Room.Match == nil })
 			for _, p := range []player{ada, bob, cy} {
-				p.BackToLobby()
+				p.Match.BackToLobby()
 				p.reaches(InLobby)
-				p.SetReady(true)
+				p.Room.SetReady(true)
 			}
 			ada.until("everyone ready", func(v View) bool { return allReady(v.Room.State) == 3 })
 		}
@@ -54,7 +54,7 @@ func TestFramesMoveOnBetweenTicks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ada := newWorld(t).player("Ada")
 		gather(HostOptions{}, ada)
-		ada.Start()
+		ada.Room.Start()
 		ada.runs()
 		var times []float64
 		for range 20 {
@@ -75,9 +75,9 @@ func TestEveryModeEndsWithOneChecksum(t *testing.T) {
 				w := newWorld(t)
 				ada, bob, cy := w.player("Ada"), w.player("Bob"), w.player("Cy")
 				gather(HostOptions{Match: Setup{Mode: mode, Ticks: 90}}, ada, bob, cy)
-				ada.Start()
+				ada.Room.Start()
 				bob.runs()
-				bob.Surrender()
+				bob.Match.Surrender()
 				cy.isTold("Bob has surrendered")
 				if r := agree(ada, bob, cy); r.Ticks != 90 {
 					t.Errorf("the match ended at tick %d", r.Ticks)
@@ -93,7 +93,7 @@ func TestACrashedPlayerIsOfferedTheirSeatAndGetsItBack(t *testing.T) {
 		computer, dir := w.lan.AddHost(), t.TempDir()
 		ada, bob, cy := w.player("Ada"), w.playerAt(computer, "Bob", dir), w.player("Cy")
 		gather(HostOptions{Title: "Friday", Match: Setup{Ticks: 600}}, ada, bob, cy)
-		ada.Start()
+		ada.Room.Start()
 		bob.runs()
 		time.Sleep(2 * time.Second)
 		// The old App lives on in this process, so the new one gets the disk as the crash left it.
@@ -112,7 +112,7 @@ func TestACrashedPlayerIsOfferedTheirSeatAndGetsItBack(t *testing.T) {
 		bob.Rejoin()
 		cy.isTold("Bob is in the match")
 		agree(ada, bob, cy)
-		if replays, _ := os.ReadDir(bob.dir.Replays()); len(replays) != 1 {
+		if replays, _ := os.ReadDir(bob.Profile.dir.Replays()); len(replays) != 1 {
 			t.Errorf("Bob has the replays %v, want the one continued", replays)
 		}
 	})
@@ -123,14 +123,14 @@ func TestPlayersReturnToTheirLobbyWhenTheAuthorityIsLost(t *testing.T) {
 		w := newWorld(t)
 		ada, bob, cy := w.player("Ada"), w.player("Bob"), w.player("Cy")
 		gather(HostOptions{Match: Setup{Mode: State}}, ada, bob, cy)
-		ada.Start()
+		ada.Room.Start()
 		cy.runs()
 		ada.Leave()
 		for _, p := range []player{bob, cy} {
 			if err := p.reaches(Finished).Match.Result.Err; !errors.Is(err, authority.ErrAuthorityLost) {
 				t.Errorf("%s got %v", p.name, err)
 			}
-			p.BackToLobby()
+			p.Match.BackToLobby()
 		}
 		cy.until("a lobby of two", func(v View) bool { return v.Stage == InLobby && v.Room.Match == nil && len(v.Room.Members) == 2 })
 	})
@@ -140,10 +140,10 @@ func TestAReplayIsListedSoughtAndVerified(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ada := newWorld(t).player("Ada")
 		gather(HostOptions{Match: Setup{Ticks: 300}}, ada)
-		ada.Start()
+		ada.Room.Start()
 		result := agree(ada)
 		ada.Leave()
-		ada.ListReplays()
+		ada.Replays.List()
 		info := ada.until("the replay", func(v View) bool { return len(v.Replays) == 1 }).Replays[0]
 		if info.Path != result.Replay || info.Length != 10*time.Second || !slices.Equal(info.Players, []string{"Ada"}) {
 			t.Errorf("got %+v", info)
@@ -152,16 +152,16 @@ func TestAReplayIsListedSoughtAndVerified(t *testing.T) {
 			t.Errorf("got %+v, %t, %v", ended, complete, err)
 		}
 
-		ada.Watch(info.Path)
+		ada.Replays.Watch(info.Path)
 		ada.reaches(Replaying)
-		ada.SetPaused(true)
-		ada.Seek(200)
+		ada.Match.SetPaused(true)
+		ada.Replays.Seek(200)
 		time.Sleep(time.Second)
 		if tick := ada.frame().World.Tick; tick != 200 {
 			t.Errorf("paused at tick %d, want 200", tick)
 		}
-		ada.SetSpeed(2)
-		ada.SetPaused(false)
+		ada.Replays.SetSpeed(2)
+		ada.Match.SetPaused(false)
 		time.Sleep(time.Second)
 		if tick := ada.frame().World.Tick; tick < 258 || tick > 261 {
 			t.Errorf("at tick %d after a second at twice the speed, want 260", tick)
@@ -176,7 +176,7 @@ func TestAnAuthorityThatLeavesAsTheMatchStartsIsNotWaitedFor(t *testing.T) {
 			ada := w.player("Ada")
 			bob := w.playerAt(w.inet.AddHost(simnet.PortRestricted, simnet.Link{Delay: 20 * time.Millisecond}), "Bob", t.TempDir())
 			gather(HostOptions{Match: Setup{Mode: State}}, ada, bob)
-			ada.Start()
+			ada.Room.Start()
 			ada.reaches(Playing)
 			time.Sleep(after)
 			ada.Leave()

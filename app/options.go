@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/app/home"
-	"github.com/muster/muster/app/skirmish"
-	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/transport"
 )
 
@@ -58,57 +56,4 @@ func (o Options) over(s home.Settings) home.Settings {
 	s.TURN = cmp.Or(o.Overrides.TURN, s.TURN)
 	s.PortMapping = s.PortMapping && !o.NoPortMap
 	return s
-}
-
-// config describes this player to the lobby package, as the settings stand now.
-func (a *App) config() lobby.Config {
-	v, _ := a.View()
-	s, o := v.Settings, a.options
-	c := lobby.Config{
-		App: skirmish.App, Rules: skirmish.Rules,
-		Name: s.Name, Server: s.Server,
-		LANOnly: o.LAN, NoDiscovery: o.NoDiscovery, Logger: o.Logger,
-		Transport: transport.Config{
-			Identity: a.identity, Network: o.Network, Port: s.Port, Bind: o.Bind,
-			Servers: s.Servers(), NoPortMap: !s.PortMapping, Simulate: o.Simulate, Logger: o.Logger,
-		},
-	}
-	if s.STUN == "" {
-		c.DefaultSTUN = PublicSTUN
-	}
-	return c
-}
-
-// SaveSettings applies the settings, to the next lobby if one is open, and stores
-// those that changed. The error names a setting that cannot be used, or says why
-// the file could not be written; in that case they hold until the program ends.
-func (a *App) SaveSettings(s home.Settings) error {
-	s, err := s.Clean()
-	if err != nil {
-		return err
-	}
-	a.files.Lock()
-	defer a.files.Unlock()
-	var old home.Settings
-	var atHome bool
-	a.update(func(v *View) { old, v.Settings, atHome = v.Settings, s, v.Stage == Home && a.browsing })
-	if atHome && (old.Server != s.Server || old.STUN != s.STUN || old.TURN != s.TURN || old.PortMapping != s.PortMapping) {
-		a.RunDoctor()
-		a.SearchPublic(lobby.Query{})
-	}
-	return a.dir.SaveSettings(old, s)
-}
-
-// ForgetRecent removes a game from the recent ones.
-func (a *App) ForgetRecent(r home.Recent) { a.editRecent(a.dir.RemoveRecent, r) }
-
-func (a *App) editRecent(edit func(home.Recent) ([]home.Recent, error), r home.Recent) {
-	a.background(func() {
-		a.files.Lock()
-		defer a.files.Unlock()
-		games, err := edit(r)
-		if a.problem(err); err == nil {
-			a.update(func(v *View) { v.Recent = games })
-		}
-	})
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby"
@@ -41,33 +42,39 @@ type ReplayInfo struct {
 
 // replayPath sorts by time. The key parts two players who share a home folder,
 // and one who comes back after a crash goes on with the same recording.
-func (a *App) replayPath(m lobby.Match) string {
-	key := a.identity.Key()
+func (p *Profile) replayPath(m lobby.Match) string {
+	key := p.self.Identity().Key()
 	suffix := fmt.Sprintf("-%.8s-%x%s", m.ID, key[:2], replay.Extension)
 	name := time.Now().Format("2006-01-02-150405") + suffix
 	if m.Late {
-		entries, _ := os.ReadDir(a.dir.Replays()) // with no folder, there is no earlier recording
+		entries, _ := os.ReadDir(p.dir.Replays()) // with no folder, there is no earlier recording
 		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), suffix) }); i >= 0 {
 			name = entries[i].Name()
 		}
 	}
-	return filepath.Join(a.dir.Replays(), name)
+	return filepath.Join(p.dir.Replays(), name)
 }
 
-// ListReplays fills View.Replays, newest first.
-func (a *App) ListReplays() {
-	a.background(func() {
-		entries, err := os.ReadDir(a.dir.Replays())
+// Replays lists and plays the recorded matches.
+type Replays struct {
+	activities *activities
+	dir        home.Dir
+}
+
+// List fills View.Replays, newest first.
+func (r Replays) List() {
+	r.activities.board.background(func() {
+		entries, err := os.ReadDir(r.dir.Replays())
 		if !errors.Is(err, fs.ErrNotExist) {
-			a.problem(err)
+			r.activities.board.problem(err)
 		}
 		var list []ReplayInfo
 		for _, e := range slices.Backward(entries) {
-			if filepath.Ext(e.Name()) == replay.Extension && a.ctx.Err() == nil {
-				list = append(list, describeReplay(filepath.Join(a.dir.Replays(), e.Name())))
+			if filepath.Ext(e.Name()) == replay.Extension && r.activities.board.ctx.Err() == nil {
+				list = append(list, describeReplay(filepath.Join(r.dir.Replays(), e.Name())))
 			}
 		}
-		a.update(func(v *View) { v.Replays = list })
+		r.activities.board.update(func(v *View) { v.Replays = list })
 	})
 }
 
@@ -113,9 +120,9 @@ func VerifyReplay(path string) (ended Ended, complete bool, err error) {
 	return Ended{Result{Result: result}, game.View(transport.NoSeat).Outcome()}, p.Info().Complete, err
 }
 
-// wishes are how the player wants a replay to run. A newer wish replaces an
+// controls are how the player wants a replay to run. A newer one replaces an
 // older one, so dragging the seek bar queues nothing.
-type wishes struct {
+type controls struct {
 	paused  bool
 	speed   float64
 	seeking bool
@@ -123,42 +130,44 @@ type wishes struct {
 }
 
 type playback struct {
-	mu     sync.Mutex
-	wishes wishes
+	mu      sync.Mutex
+	pending controls
 }
 
-func (a *App) steer(change func(*wishes)) {
+func (a *activities) steer(change func(*controls)) {
 	if p := a.current().playback.Load(); p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		change(&p.wishes)
+		change(&p.pending)
 	}
 }
 
-func (p *playback) take() wishes {
+func (p *playback) take() controls {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	w := p.wishes
-	p.wishes.seeking = false
+	w := p.pending
+	p.pending.seeking = false
 	return w
 }
 
 // SetSpeed sets how many times faster than life the replay runs.
-func (a *App) SetSpeed(speed float64) {
-	a.steer(func(w *wishes) { w.speed = min(max(speed, minSpeed), maxSpeed) })
+func (r Replays) SetSpeed(speed float64) {
+	r.activities.steer(func(w *controls) { w.speed = min(max(speed, minSpeed), maxSpeed) })
 }
 
 // Seek moves the replay to a tick.
-func (a *App) Seek(to clock.Tick) { a.steer(func(w *wishes) { w.seeking, w.seekTo = true, to }) }
+func (r Replays) Seek(to clock.Tick) {
+	r.activities.steer(func(w *controls) { w.seeking, w.seekTo = true, to })
+}
 
 // Watch plays a replay.
-func (a *App) Watch(path string) {
-	a.begin(Connecting, Attempt{Step: "Opening the replay"}, func(ctx context.Context, act *activity) {
+func (r Replays) Watch(path string) {
+	r.activities.begin(Connecting, Attempt{Step: "Opening the replay"}, func(ctx context.Context, act *activity) {
 		p, game, err := openReplay(path)
 		if err == nil {
 			defer p.Close()
 			if !p.Info().Complete {
-				a.notify(Notice{Text: "This replay was cut short. It plays up to the cut."})
+				r.activities.board.notify(Notice{Text: "This replay was cut short. It plays up to the cut."})
 			}
 			err = act.watch(ctx, p, game)
 		}
@@ -167,14 +176,14 @@ func (a *App) Watch(path string) {
 }
 
 func (act *activity) watch(ctx context.Context, p *replay.Player, game *skirmish.Game) error {
-	control := &playback{wishes: wishes{speed: 1}}
+	control := &playback{pending: controls{speed: 1}}
 	act.playback.Store(control)
 	ticker := time.NewTicker(playbackStep)
 	defer ticker.Stop()
 	var (
 		world         *skirmish.View
 		drawn         clock.Tick
-		was           wishes
+		was           controls
 		last, shownAt = time.Now(), time.Time{}
 	)
 	for {
@@ -214,7 +223,7 @@ func (act *activity) watch(ctx context.Context, p *replay.Player, game *skirmish
 	}
 }
 
-func replayMatch(p *replay.Player, w wishes) Match {
+func replayMatch(p *replay.Player, w controls) Match {
 	info := p.Info()
 	m := Match{
 		Mode: Mode(info.Mode.String()), Phase: lockstep.Running, Forked: info.Forked, Spectating: true,

@@ -41,14 +41,14 @@ type shares struct {
 }
 
 // openShares offers the games that the options name.
-func (v *visit) openShares(ctx context.Context) (err error) {
-	o := v.app.options
-	view, _ := v.app.View()
+func (v *visit) openShares(ctx context.Context, games []share.Game) (err error) {
+	o := v.profile.options
+	view, _ := v.board.View()
 	v.shares.Tunnel, err = share.Open(v.lobby.Mesh(), share.Config{Network: o.Network, Presets: view.Presets, AcceptAll: o.AcceptShares})
 	if err != nil {
 		return err
 	}
-	for _, game := range v.app.startShares {
+	for _, game := range games {
 		if state, _ := v.lobby.State(); openToAll(state) && !o.SharePublicly {
 			return ErrSharingInPublic
 		}
@@ -76,7 +76,7 @@ func (v *visit) showShares(state lobby.State) []share.Share {
 	for _, s := range all {
 		if _, private := v.shares.private.Load(s.ID); private && openToAll(state) {
 			v.shares.Unshare(s.ID)
-			v.app.inform("%s is no longer shared, as anyone can now enter this lobby. Share it again if you mean to.", s.Name)
+			v.board.inform("%s is no longer shared, as anyone can now enter this lobby. Share it again if you mean to.", s.Name)
 			continue
 		}
 		shown = append(shown, s)
@@ -85,11 +85,11 @@ func (v *visit) showShares(state lobby.State) []share.Share {
 				continue
 			}
 			if usable[p] = true; !v.shares.announced[p] {
-				v.app.emit(Sharing{s, p})
+				v.board.emit(Sharing{s, p})
 			}
 		}
 		if s.Problem != "" && !v.showedProblem(s) {
-			v.app.emit(Notice{Text: s.Problem, Problem: true}) // the window shows it beside the share
+			v.board.emit(Notice{Text: s.Problem, Problem: true}) // the window shows it beside the share
 		}
 	}
 	v.shares.announced = usable
@@ -105,41 +105,44 @@ func (v *visit) showedProblem(s share.Share) bool {
 	return false
 }
 
+// ShareControls are the player's commands for shared games. Outside a lobby they do nothing.
+type ShareControls struct{ activities *activities }
+
 // Share offers a game on this computer to the lobby, by its preset's ID or its
 // ports. Where the room is OpenToAll, the caller has asked the player first.
-func (a *App) Share(text string) {
-	view, _ := a.View()
-	v := a.current().visit.Load()
+func (c ShareControls) Share(text string) {
+	view, _ := c.activities.board.View()
+	v := c.activities.current().visit.Load()
 	if v == nil || view.Room == nil {
 		return
 	}
-	a.background(func() {
+	v.board.background(func() {
 		game, err := view.Presets.Parse(text)
 		if err == nil {
-			err = v.share(a.ctx, game, view.Room.OpenToAll())
+			err = v.share(v.board.ctx, game, view.Room.OpenToAll())
 		}
-		a.problem(err)
+		v.board.problem(err)
 	})
 }
 
 // Unshare withdraws one of this player's shares, and closes its connections.
-func (a *App) Unshare(id share.ID) {
-	if v := a.current().visit.Load(); v != nil {
+func (c ShareControls) Unshare(id share.ID) {
+	if v := c.activities.current().visit.Load(); v != nil {
 		v.shares.Unshare(id)
 		v.shares.private.Delete(id)
 	}
 }
 
-// AcceptShare gives someone's shared game an address on this computer.
-func (a *App) AcceptShare(id share.ID) {
-	if v := a.current().visit.Load(); v != nil {
-		a.problem(v.shares.Accept(id))
+// Accept gives someone's shared game an address on this computer.
+func (c ShareControls) Accept(id share.ID) {
+	if v := c.activities.current().visit.Load(); v != nil {
+		v.board.problem(v.shares.Accept(id))
 	}
 }
 
-// DeclineShare undoes AcceptShare.
-func (a *App) DeclineShare(id share.ID) {
-	if v := a.current().visit.Load(); v != nil {
+// Decline undoes Accept.
+func (c ShareControls) Decline(id share.ID) {
+	if v := c.activities.current().visit.Load(); v != nil {
 		v.shares.Decline(id)
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/muster/muster/app/health"
-	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/game"
 	"github.com/muster/muster/lobby"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 )
 
@@ -19,15 +21,15 @@ import (
 const serverName = "Server"
 
 // A visit is one stay in a lobby, from admission to goodbye. Its run goroutine
-// owns the last group of fields; other goroutines carry out the player's
-// commands and play the matches, since both wait on peers.
+// owns the last group of fields; another goroutine plays the matches.
 type visit struct {
 	*activity
-	lobby    *lobby.Lobby
-	guest    bool // came by joining, even if the lobby has passed to them since
-	commands chan command
-	shares   shares
-	played   atomic.Bool // a match has begun
+	profile *Profile
+	game    *game.Game[match.Status]
+	lobby   *lobby.Lobby // the game's
+	guest   bool         // came by joining, even if the lobby has passed to them since
+	shares  shares
+	played  atomic.Bool // a match has begun
 
 	monitor *health.Monitor
 	room    Room                             // as last shown
@@ -36,7 +38,9 @@ type visit struct {
 }
 
 // run returns why the lobby ended, once it is closed.
-func (v *visit) run(ctx context.Context) (err error) {
+func (v *visit) run(ctx context.Context, shared []share.Game) (err error) {
+	v.lobby = v.game.Lobby()
+	v.board.update(func(view *View) { view.Unfinished = "" })
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	defer func() {
@@ -44,29 +48,26 @@ func (v *visit) run(ctx context.Context) (err error) {
 		cancel()
 		helpers.Wait()
 		if v.shares.Tunnel != nil {
-			v.app.problem(v.shares.Close())
+			v.board.problem(v.shares.Close())
 		}
-		v.app.problem(v.lobby.Close())
-		v.app.storeResume(home.Resume{})
+		v.board.problem(v.game.Close())
 	}()
 	if v.monitor, err = health.NewMonitor(v.lobby.Mesh()); err != nil {
 		return err
 	}
-	if err := v.openShares(ctx); err != nil {
+	if err := v.openShares(ctx, shared); err != nil {
 		return err
 	}
-	v.commands = make(chan command, maxCommands)
 	v.visit.Store(v)
 	state, _ := v.lobby.State()
 	if v.guest || !state.IsHost() {
-		v.app.emit(Joined{state})
+		v.board.emit(Joined{state})
 	}
-	if view, _ := v.app.View(); view.Settings.Port != 0 && view.Settings.Port != state.Port {
-		v.app.problem(fmt.Errorf("UDP port %d is in use or not allowed, so port %d is used instead; "+
+	if view, _ := v.board.View(); view.Settings.Port != 0 && view.Settings.Port != state.Port {
+		v.board.problem(fmt.Errorf("UDP port %d is in use or not allowed, so port %d is used instead; "+
 			"if a router or firewall expects %[1]d, close the program that holds it and start again", view.Settings.Port, state.Port))
 	}
 	v.show(state, false)
-	helpers.Go(func() { v.obey(ctx) })
 	helpers.Go(func() { v.playMatches(ctx) })
 	helpers.Go(func() { v.autopilot(ctx) })
 	return v.watch(ctx)
@@ -104,10 +105,7 @@ func (v *visit) show(state lobby.State, sampled bool) {
 	if !bytes.Equal(state.Settings.Data, was.Settings.Data) {
 		var err error
 		room.Setup, err = parseSetup(state.Settings)
-		v.app.problem(err)
-	}
-	if !bytes.Equal(state.Resume, was.Resume) {
-		v.app.storeResume(home.Resume{Title: state.Title, Claim: state.Resume})
+		v.board.problem(err)
 	}
 	room.Health = v.monitor.Health(meshMembers(state), v.match.Load().laggards())
 	room.Shares = v.showShares(state)
@@ -127,20 +125,20 @@ func (v *visit) show(state lobby.State, sampled bool) {
 func (v *visit) announce(was, now lobby.State) {
 	if now.IsHost() && now.Settled && now.Invite != v.invite {
 		v.invite = now.Invite
-		v.app.emit(Hosting{now})
+		v.board.emit(Hosting{now})
 	}
 	if now.ReplyCode != "" && now.ReplyCode != was.ReplyCode {
-		v.app.emit(Reply{now.ReplyCode, now.ReplyTo})
+		v.board.emit(Reply{now.ReplyCode, now.ReplyTo})
 	}
 	for _, line := range now.Chat {
 		if len(was.Chat) == 0 || line.Seq > was.Chat[len(was.Chat)-1].Seq {
-			v.app.emit(Chat{line})
+			v.board.emit(Chat{line})
 		}
 	}
 	// The window shows these in the lobby for as long as they last.
 	for _, errs := range [][2]error{{was.ServerErr, now.ServerErr}, {was.Hint, now.Hint}} {
 		if errs[0] == nil && errs[1] != nil {
-			v.app.emit(Notice{Text: errs[1].Error(), Problem: true})
+			v.board.emit(Notice{Text: errs[1].Error(), Problem: true})
 		}
 	}
 }
@@ -153,7 +151,7 @@ func (v *visit) announceLinks(sampled bool) {
 		}
 		paths[p.Key] = p.Path
 		if same := v.paths[p.Key] == p.Path; sampled || !same {
-			v.app.emit(Link{p, same})
+			v.board.emit(Link{p, same})
 		}
 	}
 	v.paths = paths
@@ -176,15 +174,15 @@ func (v *visit) autopilot(ctx context.Context) {
 		state, changed := v.lobby.State()
 		var err error
 		switch me, seated := state.Member(state.Self); {
-		case state.Match != nil, v.app.options.OneMatch && v.played.Load():
-		case v.app.options.Autopilot && seated && !me.Spectator && !me.Ready:
+		case state.Match != nil, v.profile.options.OneMatch && v.played.Load():
+		case v.profile.options.Autopilot && seated && !me.Spectator && !me.Ready:
 			err = v.lobby.SetReady(ctx, true)
 		case state.IsHost() && dueToStart(state):
 			err = start(ctx, v.lobby)
 		}
 		// The roster may change between looking and asking; the next change tries again.
 		if ctx.Err() == nil && !errors.Is(err, lobby.ErrNotReady) && !errors.Is(err, lobby.ErrRunning) {
-			v.app.problem(err)
+			v.board.problem(err)
 		}
 		select {
 		case <-ctx.Done():

@@ -48,9 +48,9 @@ func gather(o HostOptions, host player, guests ...player) {
 	for _, g := range guests {
 		g.Join(JoinOptions{Target: invite})
 		g.reaches(InLobby)
-		g.SetReady(true)
+		g.Room.SetReady(true)
 	}
-	host.SetReady(true)
+	host.Room.SetReady(true)
 	host.until("everyone ready", func(v View) bool { return allReady(v.Room.State) == 1+len(guests) })
 }
 
@@ -76,7 +76,7 @@ func (p player) reaches(stage Stage) View {
 
 func (p player) frame() Frame {
 	p.t.Helper()
-	f, ok := p.Frame()
+	f, ok := p.Match.Frame()
 	if !ok {
 		p.t.Fatalf("%s has no battlefield", p.name)
 	}

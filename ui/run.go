@@ -26,7 +26,7 @@ func Run(ctx context.Context, player *app.App, target string) error {
 		Migrations: map[string]bool{"fyneDo": true},
 	})
 	a := fyneapp.NewWithID(appID)
-	w := screen.New(a, player, target)
+	w := screen.New(a, screen.EngineOf(player), target)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

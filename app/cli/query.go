@@ -28,7 +28,7 @@ func (p *program) listCommand() *cobra.Command {
 			}
 			out := p.printer()
 			return p.withApp(app.Options{Onlooker: true, OnEvent: out.event}, func(player *app.App) error {
-				games, hint, err := player.List(cmd.Context(), wait)
+				games, hint, err := player.Finder.List(cmd.Context(), wait)
 				out.games(games)
 				if hint != nil {
 					out.event(app.Notice{Text: hint.Error(), Problem: true})
@@ -51,9 +51,9 @@ func (p *program) doctorCommand() *cobra.Command {
 			out := p.printer()
 			return p.withApp(app.Options{Onlooker: true, OnEvent: out.event}, func(player *app.App) error {
 				lan, server := make(chan []transport.Finding, 1), make(chan []transport.Finding, 1)
-				go func() { server <- player.CheckServer(cmd.Context()) }()
-				go func() { lan <- lanFindings(player.ListLAN(cmd.Context(), listWait)) }()
-				report, err := player.Doctor(cmd.Context())
+				go func() { server <- player.Doctor.CheckServer(cmd.Context()) }()
+				go func() { lan <- lanFindings(player.Finder.ListLAN(cmd.Context(), listWait)) }()
+				report, err := player.Doctor.Measure(cmd.Context())
 				more := append(<-server, <-lan...)
 				switch {
 				case err != nil:

@@ -74,7 +74,7 @@ func (p *program) stay(ctx context.Context, f stayFlags, enter func(*app.App)) e
 		enter(player)
 		if !p.flags.lan {
 			measuring.Go(func() {
-				if report, err := player.MeasureNAT(staying); err == nil && staying.Err() == nil {
+				if report, err := player.Doctor.MeasureNAT(staying); err == nil && staying.Err() == nil {
 					out.add(app.Measured{Report: report})
 				}
 			})
@@ -111,7 +111,7 @@ func readReplies(ctx context.Context, r io.Reader, player *app.App) {
 			return
 		}
 		if code := strings.TrimSpace(string(line)); code != "" {
-			player.PasteReply(code)
+			player.Room.PasteReply(code)
 		}
 	}
 }

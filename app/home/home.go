@@ -1,5 +1,5 @@
-// Package home keeps what a player stores between runs: settings, identity keys,
-// recent games, and the folders for replays, snapshots and reports.
+// Package home keeps what a player stores between runs: settings, recent games,
+// and the folders for replays and reports. The keys beside them are package game's.
 // It knows nothing of lobbies or matches.
 package home
 

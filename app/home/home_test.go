@@ -1,68 +1,15 @@
 package home
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/muster/muster/transport"
+	"github.com/muster/muster/game"
 )
-
-func lock(t *testing.T, d Dir) (*Slot, transport.Key) {
-	t.Helper()
-	s, err := d.LockSlot()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = s.Close() })
-	id, err := s.Identity()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s, id.Key()
-}
-
-func TestTwoCopiesAreTwoPlayersAndARestartIsTheSame(t *testing.T) {
-	d := Dir(t.TempDir())
-	first, firstKey := lock(t, d)
-	second, secondKey := lock(t, d)
-	if firstKey == secondKey {
-		t.Fatal("two copies share a key")
-	}
-	if err := second.SaveResume(Resume{Title: "Friday", Claim: []byte{1}}); err != nil {
-		t.Fatal(err)
-	}
-	_, _ = first.Close(), second.Close()
-	if _, key := lock(t, d); key != secondKey {
-		t.Error("the player with an unfinished match did not come back first")
-	}
-	if _, key := lock(t, d); key != firstKey {
-		t.Error("the other player did not come back")
-	}
-}
-
-func TestAKeyIsPrivateAndNeverReplaced(t *testing.T) {
-	s, _ := lock(t, Dir(t.TempDir()))
-	path := filepath.Join(s.dir, "identity.key")
-	if info, err := os.Stat(path); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
-		t.Errorf("got %v, %v; want mode 0600", info, err)
-	}
-	if err := os.WriteFile(path, []byte("damaged"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := s.Identity(); err == nil || !strings.Contains(err.Error(), path) {
-		t.Errorf("got %v, want the file named", err)
-	}
-	if data, _ := os.ReadFile(path); string(data) != "damaged" {
-		t.Error("the damaged key was replaced")
-	}
-}
 
 func TestRecentGamesAreBoundedAndListedOnce(t *testing.T) {
 	d := Dir(t.TempDir())
@@ -115,22 +62,15 @@ func TestAVersion1HomeOpensWhole(t *testing.T) {
 	if got, err := d.Recent(); err != nil || len(got) != 1 || got[0] != recent {
 		t.Errorf("recent games: got %+v, %v", got, err)
 	}
-	s, key := lock(t, d)
-	if key.String() != "RJMzqW1F1qsbAVt8YPys--p37IAXmsiUTGOlD7adVkk" {
+	p, err := game.OpenProfile(string(d))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	if key := p.Identity().Key(); key.String() != "RJMzqW1F1qsbAVt8YPys--p37IAXmsiUTGOlD7adVkk" {
 		t.Errorf("key: got %s", key)
 	}
-	if got, err := s.Resume(); err != nil || !reflect.DeepEqual(got, Resume{"Friday", []byte{1, 2, 3}}) {
-		t.Errorf("unfinished match: got %+v, %v", got, err)
-	}
-}
-
-func TestAKeyThatCannotBeSavedIsStillUsable(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "slot")
-	if err := os.Symlink("nowhere", dir); err != nil { // fails every write, also for root
-		t.Skip("no symbolic links here:", err)
-	}
-	id, err := (&Slot{dir: dir}).Identity()
-	if !errors.Is(err, ErrKeyNotSaved) || id.Key() == (transport.Identity{}).Key() {
-		t.Errorf("got key %v and %v", id.Key(), err)
+	if got := p.Unfinished(); got != "Friday" {
+		t.Errorf("unfinished match: got %q", got)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // jsonVersion is the version of the files that only Muster writes.
 const jsonVersion = 1
 
-type jsonFile interface{ recentFile | resumeFile }
+type jsonFile interface{ recentFile }
 
 // readJSON fills file, of which version is a field.
 func readJSON[F jsonFile](path string, file *F, version *int) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -58,7 +59,9 @@ func sit(t *testing.T, group *meshtest.Group, i int, mode string, units int) *se
 	if mode == "state" {
 		a.Mode = authority.State
 	}
-	m, err := hosted.Start(group.Meshes[i], settings, people, a)
+	m, err := hosted.Start(group.Meshes[i].Key(), settings, people, a, func(g authority.Game, c authority.Config) (*authority.Session, error) {
+		return authority.Start(context.Background(), group.Meshes[i], g, c)
+	})
 	must(t, err)
 	s.session, s.world = m, m.World
 	return s

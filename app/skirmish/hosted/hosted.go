@@ -3,8 +3,6 @@
 package hosted
 
 import (
-	"context"
-
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/authority"
 	"github.com/muster/muster/sync/match"
@@ -24,16 +22,19 @@ type Match struct {
 	pending     []match.Event
 }
 
+// A Starter is [authority.Start] on some mesh.
+type Starter func(authority.Game, authority.Config) (*authority.Session, error)
+
 // Start takes part in a match: as its authority, a player or a spectator. Of c it needs Match,
 // Authority, Dedicated, Mode, Players and Join, and it heeds Ticks and the limits and timeouts.
-func Start(mesh *transport.Mesh, s skirmish.Settings, players []skirmish.Player, c authority.Config) (*Match, error) {
+func Start(self transport.Key, s skirmish.Settings, players []skirmish.Player, c authority.Config, start Starter) (*Match, error) {
 	mirror, err := skirmish.NewMirror(s, players, &c)
 	if err != nil {
 		return nil, err
 	}
 	m := &Match{mirror: mirror, status: match.Status{Seat: transport.NoSeat}}
 	var source skirmish.Source
-	if c.Authority == mesh.Key() {
+	if c.Authority == self {
 		if source.Game, err = skirmish.New(s, players); err != nil {
 			return nil, err
 		}
@@ -41,7 +42,7 @@ func Start(mesh *transport.Mesh, s skirmish.Settings, players []skirmish.Player,
 			m.game = source.Game
 		}
 	}
-	if m.Session, err = authority.Start(context.Background(), mesh, source, c); err != nil {
+	if m.Session, err = start(source, c); err != nil {
 		return nil, err
 	}
 	return m, nil

@@ -1,6 +1,7 @@
 package hosted
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -25,7 +26,9 @@ func startAll(t *testing.T, n int, s skirmish.Settings, c authority.Config) (mat
 		}
 	}
 	for _, mesh := range group.Meshes {
-		m, err := Start(mesh, s, players, c)
+		m, err := Start(mesh.Key(), s, players, c, func(g authority.Game, c authority.Config) (*authority.Session, error) {
+			return authority.Start(context.Background(), mesh, g, c)
+		})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -18,7 +18,7 @@ func newChatEntry(w *Window) *kit.Entry {
 			return
 		}
 		if strings.TrimSpace(line) != "" {
-			w.engine.Say(line)
+			w.engine.Room.Say(line)
 		}
 		e.SetText("")
 		if w.match != nil {

@@ -77,7 +77,7 @@ func (w *Window) doctor() kit.Node {
 		return centred("checking", 420, message(w.spinner(44), tr("Checking your connection"),
 			tr("This takes a few seconds. You can host or join meanwhile.")))
 	}
-	again := kit.Button{Label: tr("Check again"), Icon: look.Renew, OnPress: w.engine.RunDoctor}
+	again := kit.Button{Label: tr("Check again"), Icon: look.Renew, OnPress: w.engine.Doctor.Run}
 	if n.Report == nil {
 		var why string
 		if n.Err != nil {

@@ -9,52 +9,67 @@ import (
 	"github.com/muster/muster/transport"
 )
 
-// An Engine is the part of app.App that the window uses: its one seam to the outside, where tests put fixed
-// views of states that are hard to bring about. No method may block.
-type Engine interface {
+// An Engine is what the window uses of an app.App, part by part: its one seam to the outside, where tests put
+// fixed views of states that are hard to bring about. No method may block.
+type Engine struct {
+	Player
+	Profile interface {
+		SaveSettings(home.Settings) error
+		ForgetRecent(home.Recent)
+		Abandon()
+		KeepServer()
+		SaveHealth()
+	}
+	Finder interface{ Search(lobby.Query) }
+	Doctor interface{ Run() }
+	Room   interface {
+		SetReady(bool)
+		Say(string)
+		SetColour(int)
+		SetTeam(int)
+		SetSpectator(bool)
+		Kick(transport.Key)
+		RenewInvite()
+		SetPassword(string)
+		SetPublic(bool)
+		SetSetup(app.Setup)
+		PasteReply(code string)
+		Start()
+	}
+	Shares interface {
+		Share(game string)
+		Unshare(share.ID)
+		Accept(share.ID)
+		Decline(share.ID)
+	}
+	Match interface {
+		Frame() (app.Frame, bool)
+		Order([]byte)
+		SetPaused(bool)
+		Surrender()
+		PlayOn()
+		BackToLobby()
+	}
+	Replays interface {
+		List()
+		Watch(path string)
+		SetSpeed(float64)
+		Seek(clock.Tick)
+	}
+}
+
+// A Player shows the view, and enters and leaves lobbies.
+type Player interface {
 	View() (v app.View, changed <-chan struct{})
 	Dismiss(notice int)
-	SaveSettings(home.Settings) error
-
 	Browse()
-	SearchPublic(lobby.Query)
-	RunDoctor()
-	ForgetRecent(home.Recent)
 	Host(app.HostOptions)
 	Join(app.JoinOptions)
-	Leave()
 	Rejoin()
-	Abandon()
+	Leave()
+}
 
-	SetReady(bool)
-	Say(string)
-	SetColour(int)
-	SetTeam(int)
-	SetSpectator(bool)
-	Kick(transport.Key)
-	RenewInvite()
-	SetPassword(string)
-	SetPublic(bool)
-	SetSetup(app.Setup)
-	PasteReply(code string)
-	KeepServer()
-	SaveHealth()
-	Start()
-
-	Share(game string)
-	Unshare(share.ID)
-	AcceptShare(share.ID)
-	DeclineShare(share.ID)
-
-	Frame() (app.Frame, bool)
-	Order([]byte)
-	SetPaused(bool)
-	Surrender()
-	PlayOn()
-	BackToLobby()
-
-	ListReplays()
-	Watch(path string)
-	SetSpeed(float64)
-	Seek(clock.Tick)
+// EngineOf returns the real engine.
+func EngineOf(a *app.App) Engine {
+	return Engine{Player: a, Profile: a.Profile, Finder: a.Finder, Doctor: a.Doctor, Room: a.Room, Shares: a.Shares, Match: a.Match, Replays: a.Replays}
 }

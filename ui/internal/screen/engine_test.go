@@ -46,8 +46,8 @@ func (s *stub) SaveSettings(settings home.Settings) error {
 
 func (s *stub) Dismiss(id int)             { s.note("Dismiss", id) }
 func (s *stub) Browse()                    { s.note("Browse") }
-func (s *stub) SearchPublic(q lobby.Query) { s.note("SearchPublic", q) }
-func (s *stub) RunDoctor()                 { s.note("RunDoctor") }
+func (s *stub) Search(q lobby.Query)       { s.note("SearchPublic", q) }
+func (s *stub) Run()                       { s.note("RunDoctor") }
 func (s *stub) ForgetRecent(r home.Recent) { s.note("ForgetRecent", r.Title) }
 func (s *stub) Host(o app.HostOptions)     { s.note("Host", o) }
 func (s *stub) Join(o app.JoinOptions)     { s.note("Join", o) }
@@ -70,14 +70,14 @@ func (s *stub) SaveHealth()                { s.note("SaveHealth") }
 func (s *stub) Start()                     { s.note("Start") }
 func (s *stub) Share(game string)          { s.note("Share", game) }
 func (s *stub) Unshare(id share.ID)        { s.note("Unshare", id) }
-func (s *stub) AcceptShare(id share.ID)    { s.note("AcceptShare", id) }
-func (s *stub) DeclineShare(id share.ID)   { s.note("DeclineShare", id) }
+func (s *stub) Accept(id share.ID)         { s.note("AcceptShare", id) }
+func (s *stub) Decline(id share.ID)        { s.note("DeclineShare", id) }
 func (s *stub) Order(order []byte)         { s.note("Order", order) }
 func (s *stub) SetPaused(on bool)          { s.note("SetPaused", on) }
 func (s *stub) Surrender()                 { s.note("Surrender") }
 func (s *stub) PlayOn()                    { s.note("PlayOn") }
 func (s *stub) BackToLobby()               { s.note("BackToLobby") }
-func (s *stub) ListReplays()               { s.note("ListReplays") }
+func (s *stub) List()                      { s.note("ListReplays") }
 func (s *stub) Watch(path string)          { s.note("Watch", path) }
 func (s *stub) SetSpeed(speed float64)     { s.note("SetSpeed", speed) }
 func (s *stub) Seek(t clock.Tick)          { s.note("Seek", t) }
@@ -91,7 +91,12 @@ type user struct {
 // testApp is shared, since each new app makes Fyne load its fonts again.
 var testApp = test.NewApp()
 
-func open(t *testing.T, engine Engine, target string) user {
+func open(t *testing.T, s *stub, target string) user {
+	t.Helper()
+	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Room: s, Shares: s, Match: s, Replays: s}, target)
+}
+
+func openOn(t *testing.T, engine Engine, target string) user {
 	t.Helper()
 	testApp.Clipboard().SetContent("")
 	u := user{New(testApp, engine, target), t}

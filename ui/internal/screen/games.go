@@ -34,7 +34,7 @@ func newGameList(w *Window) *gameList {
 
 func (l *gameList) ask(q lobby.Query) {
 	l.query = q
-	l.w.engine.SearchPublic(q)
+	l.w.engine.Finder.Search(q)
 }
 
 func (l *gameList) build() *kit.Box {

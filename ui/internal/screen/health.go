@@ -199,7 +199,7 @@ func (w *Window) exportHealth() {
 		return paragraph(tr("The report is JSON, with the players' names and every link's figures, but no addresses or chat. Attach it to a bug report.")),
 			[]kit.Node{
 				w.copyButton(kit.Button{Label: tr("Copy")}, report),
-				kit.Button{Label: tr("Save to a file"), Icon: look.Export, Weight: kit.Primary, OnPress: w.closing(w.engine.SaveHealth)},
+				kit.Button{Label: tr("Save to a file"), Icon: look.Export, Weight: kit.Primary, OnPress: w.closing(w.engine.Profile.SaveHealth)},
 			}
 	})
 }

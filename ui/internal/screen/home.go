@@ -42,7 +42,7 @@ func (s *homeScreen) open(p homePage) {
 	s.page = p
 	switch p {
 	case replaysPage:
-		s.w.engine.ListReplays()
+		s.w.engine.Replays.List()
 	case settingsPage:
 		s.settings = newSettingsForm(s.w)
 	case playPage, networkPage:
@@ -89,7 +89,7 @@ func (s *homeScreen) unfinished() kit.Node {
 	title := s.w.view.Unfinished
 	return kit.If(title != "", banner(look.Renew, look.Colours().Warn, trf("Muster closed while you were in “%s”. Your seat may still be there.", title),
 		kit.Button{Label: tr("Rejoin"), Weight: kit.Primary, Small: true, OnPress: s.w.engine.Rejoin},
-		kit.Button{Label: tr("Give it up"), Weight: kit.Quiet, Small: true, OnPress: s.w.engine.Abandon},
+		kit.Button{Label: tr("Give it up"), Weight: kit.Quiet, Small: true, OnPress: s.w.engine.Profile.Abandon},
 	))
 }
 
@@ -135,7 +135,7 @@ func (s *homeScreen) recentCard() kit.Node {
 	}
 	list := card(kit.Row(heading(tr("Recent games"))).Pad(8, 2)).Gap(2).Pad(8, 12)
 	for i, r := range s.w.view.Recent {
-		forget := kit.Button{Name: fmt.Sprint("forget ", i), Icon: look.Close, Weight: kit.Quiet, Small: true, OnPress: func() { s.w.engine.ForgetRecent(r) }}
+		forget := kit.Button{Name: fmt.Sprint("forget ", i), Icon: look.Close, Weight: kit.Quiet, Small: true, OnPress: func() { s.w.engine.Profile.ForgetRecent(r) }}
 		list.Add(kit.Pressable{
 			Name: fmt.Sprint("recent ", i), Radius: 8, OnPress: func() { s.w.engine.Join(app.JoinOptions{Target: r.Target, Title: r.Title}) },
 			Content: kit.Row(kit.Column(kit.Text(r.Title).Size(13), kit.Note(dotted(r.Host, formatDate(r.Joined))).Size(11.5)).Grow(1), forget).Pad(8, 4),

@@ -165,7 +165,7 @@ func unitPicture(livery int, k skirmish.Kind) kit.Node {
 
 func (s *matchScreen) produce(k skirmish.Kind) {
 	if _, playing := s.me(); playing {
-		s.w.engine.Order(skirmish.Produce(k))
+		s.w.engine.Match.Order(skirmish.Produce(k))
 	}
 }
 

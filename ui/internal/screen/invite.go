@@ -53,15 +53,15 @@ func (s *roomScreen) hostMenu() []kit.Item {
 	menu := []kit.Item{
 		{Label: tr("Renew the invite…"), Action: func() {
 			w.confirm(tr("Renew the invite?"), tr("Invites that you have sent stop working, and a made-up game ID changes. Everyone here stays."),
-				tr("Renew"), w.engine.RenewInvite)
+				tr("Renew"), w.engine.Room.RenewInvite)
 		}},
 		{Label: tr("Set a password…"), Action: func() {
 			w.ask(tr("Set a password"), tr("Newcomers must give it. Leave it empty for no password."), tr("Set"),
-				newPasswordEntry(tr("Password")), w.engine.SetPassword)
+				newPasswordEntry(tr("Password")), w.engine.Room.SetPassword)
 		}},
 	}
 	if room.Server != "" && !room.LANOnly {
-		menu = append(menu, kit.Item{Label: tr("List publicly"), Checked: room.Public, Action: func() { w.engine.SetPublic(!room.Public) }})
+		menu = append(menu, kit.Item{Label: tr("List publicly"), Checked: room.Public, Action: func() { w.engine.Room.SetPublic(!room.Public) }})
 	}
 	return menu
 }
@@ -74,5 +74,5 @@ func (w *Window) askForReply() {
 	w.room.reply = ""
 	w.ask(tr("Paste a reply code"),
 		tr("A friend who cannot reach you gets a reply code to send back. Paste it here, and they join within seconds. A code lasts ten minutes."),
-		tr("Let them in"), entry, w.engine.PasteReply)
+		tr("Let them in"), entry, w.engine.Room.PasteReply)
 }

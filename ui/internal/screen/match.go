@@ -45,7 +45,7 @@ func newMatchScreen(w *Window) *matchScreen {
 	s.field.OnChange = w.update
 	s.field.OnOrder = func(order []byte) {
 		s.lesson.ordered = s.lesson.ordered || s.field.Selected() > 0
-		w.engine.Order(order)
+		w.engine.Match.Order(order)
 	}
 	// An animation is how Fyne calls back once for each frame that it draws.
 	s.frames = &fyne.Animation{Duration: time.Second, RepeatCount: fyne.AnimationRepeatForever, Tick: func(float32) { s.frame(time.Now()) }}
@@ -56,7 +56,7 @@ func (s *matchScreen) start() { s.frames.Start() }
 func (s *matchScreen) stop()  { s.frames.Stop() }
 
 func (s *matchScreen) frame(now time.Time) {
-	f, ok := s.w.engine.Frame()
+	f, ok := s.w.engine.Match.Frame()
 	if !ok {
 		return
 	}
@@ -110,7 +110,7 @@ func (s *matchScreen) toggle(p sidePanel) {
 }
 
 func (s *matchScreen) togglePause() {
-	s.w.engine.SetPaused(s.w.view.Match.Phase != lockstep.Paused)
+	s.w.engine.Match.SetPaused(s.w.view.Match.Phase != lockstep.Paused)
 }
 
 func (s *matchScreen) typedKey(key fyne.KeyName) {
@@ -163,7 +163,7 @@ func (s *matchScreen) openMenu() {
 		return kit.Column(
 			choice(kit.Button{Label: tr("Controls"), Icon: look.Help, OnPress: s.showControls}, tr("The mouse, the keys and how to win.")),
 			choice(kit.Button{Label: tr("Paste reply code"), Icon: look.Link, OnPress: w.askForReply}, tr("Bring back a player who was cut off.")),
-			kit.If(playing, choice(kit.Button{Label: tr("Surrender"), Icon: look.Flag, Weight: kit.Danger, OnPress: w.closing(w.engine.Surrender)},
+			kit.If(playing, choice(kit.Button{Label: tr("Surrender"), Icon: look.Flag, Weight: kit.Danger, OnPress: w.closing(w.engine.Match.Surrender)},
 				tr("Give up, and stay to watch the rest."))),
 			choice(kit.Button{Label: tr("Leave the game"), Icon: look.Leave, Weight: kit.Danger, OnPress: w.closing(w.engine.Leave)},
 				tr("Leave the match and its lobby.")),

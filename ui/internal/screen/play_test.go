@@ -25,7 +25,7 @@ func install(t *testing.T, computer *simnet.Host, name string, o app.Options) us
 			t.Error(err)
 		}
 	})
-	u := open(t, player, "")
+	u := openOn(t, EngineOf(player), "")
 	u.enter(name)
 	return u
 }

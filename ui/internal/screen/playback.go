@@ -28,7 +28,7 @@ func newSeekBar(w *Window) *seekBar {
 	b.ExtendBaseWidget(b)
 	b.OnChanged = func(seconds float64) {
 		b.movedAt = time.Now()
-		w.engine.Seek(clock.Tick(seconds * float64(w.view.Match.TickHz)))
+		w.engine.Replays.Seek(clock.Tick(seconds * float64(w.view.Match.TickHz)))
 	}
 	return b
 }
@@ -58,7 +58,7 @@ func (s *matchScreen) replayBar() kit.Node {
 	toggle := kit.Button{Name: "pause", Icon: look.Pause, Weight: kit.Primary, OnPress: s.togglePause}
 	switch {
 	case m.Tick >= m.Length:
-		toggle.Icon, toggle.OnPress = look.Renew, func() { engine.Seek(m.First); engine.SetPaused(false) }
+		toggle.Icon, toggle.OnPress = look.Renew, func() { engine.Replays.Seek(m.First); engine.Match.SetPaused(false) }
 	case m.Phase == lockstep.Paused:
 		toggle.Icon = look.Play
 	}
@@ -75,6 +75,6 @@ func (s *matchScreen) replayBar() kit.Node {
 		cell(92, kit.Text(formatClock(at(m.Tick))+" / "+formatClock(at(m.Length))).Size(13)),
 		kit.Column(kit.Object(s.seek)).Grow(1),
 		kit.If(outcome != "", cell(180, kit.Icon(look.Trophy, 16, look.Colours().Warn), kit.Text(outcome).Size(13).Bold())),
-		kit.Segments(labels, slices.Index(speeds, m.Speed), func(i int) { engine.SetSpeed(speeds[i]) }),
+		kit.Segments(labels, slices.Index(speeds, m.Speed), func(i int) { engine.Replays.SetSpeed(speeds[i]) }),
 	)
 }

@@ -29,7 +29,7 @@ func (w *Window) replayRow(r app.ReplayInfo) kit.Node {
 		about := kit.Column(kit.Text(filepath.Base(r.Path)).Bold().Muted(), kit.Note(sentence(r.Err.Error())).Wrap())
 		return kit.Row(emblem(look.Warning, c.Bad, 38), about.Grow(1)).Gap(10).Pad(8, 8)
 	}
-	watch := func() { w.engine.Watch(r.Path) }
+	watch := func() { w.engine.Replays.Watch(r.Path) }
 	return kit.Pressable{Name: r.Path, Double: true, OnPress: watch, Radius: 10, Content: kit.Row(
 		emblem(look.Replay, c.Link, 38),
 		kit.Column(kit.Text(strings.Join(r.Players, ", ")).Bold(), kit.Note(dotted(formatDate(r.Started), modeName(r.Mode), when(!r.Complete, tr("cut short"))))).Grow(1),

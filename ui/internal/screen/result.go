@@ -19,7 +19,7 @@ func (w *Window) result() kit.Node {
 	if m.Result != nil {
 		result = *m.Result
 	}
-	frame, played := w.engine.Frame()
+	frame, played := w.engine.Match.Frame()
 	content := kit.Column(headline(frame.World, result.Err)).Gap(gap)
 	if result.Forked {
 		content.Add(banner(look.Warning, look.Colours().Warn, tr("You played on without the others, so their result may differ from this one.")))
@@ -36,7 +36,7 @@ func (w *Window) result() kit.Node {
 		kit.Scroll{Name: "result", Content: content, Fit: true},
 		kit.Row(
 			kit.Button{Label: tr("Leave the game"), OnPress: w.engine.Leave},
-			kit.Button{Label: tr("Back to the lobby"), Weight: kit.Primary, OnPress: w.engine.BackToLobby},
+			kit.Button{Label: tr("Back to the lobby"), Weight: kit.Primary, OnPress: w.engine.Match.BackToLobby},
 		).Gap(8).Along(kit.Middle),
 	).Gap(16).Width(720).Shrink()).Pad(16, 16)
 }

@@ -88,11 +88,11 @@ func (s *roomScreen) banner() kit.Node {
 		return banner(look.Renew, c.Warn, tr("Reconnecting to the host. If they have gone, another player takes over in a moment; you need do nothing."), s.w.spinner(18))
 	case s.reply != "":
 		return banner(look.Link, c.Link, tr("There is a reply code on your clipboard."),
-			kit.Button{Label: tr("Let them in"), Weight: kit.Primary, Small: true, OnPress: func() { s.w.engine.PasteReply(s.reply); s.reply = "" }},
+			kit.Button{Label: tr("Let them in"), Weight: kit.Primary, Small: true, OnPress: func() { s.w.engine.Room.PasteReply(s.reply); s.reply = "" }},
 			kit.Button{Label: tr("Not now"), Weight: kit.Quiet, Small: true, OnPress: func() { s.reply = "" }})
 	case room.OfferedServer != "" && !s.declined && s.page != healthPage:
 		return banner(look.Globe, c.Link, trf("This game uses the address server %s. Keep it, and your own game IDs work across the internet too.", room.OfferedServer),
-			kit.Button{Label: tr("Keep"), Small: true, OnPress: s.w.engine.KeepServer},
+			kit.Button{Label: tr("Keep"), Small: true, OnPress: s.w.engine.Profile.KeepServer},
 			kit.Button{Label: tr("No thanks"), Weight: kit.Quiet, Small: true, OnPress: func() { s.declined = true }})
 	default:
 		return caution(room.Hint)
@@ -140,12 +140,12 @@ func (s *roomScreen) readiness() kit.Node {
 	var action kit.Node
 	switch {
 	case me.Host:
-		action = kit.Button{Label: tr("Start match"), Icon: look.Play, Weight: kit.Primary, OnPress: enabled(possible, engine.Start)}
+		action = kit.Button{Label: tr("Start match"), Icon: look.Play, Weight: kit.Primary, OnPress: enabled(possible, engine.Room.Start)}
 	case me.Spectator:
 	case me.Ready:
-		action = kit.Button{Name: "ready", Label: tr("Not ready"), OnPress: func() { engine.SetReady(false) }}
+		action = kit.Button{Name: "ready", Label: tr("Not ready"), OnPress: func() { engine.Room.SetReady(false) }}
 	default:
-		action = kit.Button{Name: "ready", Label: tr("I'm ready"), Icon: look.Check, Weight: kit.Primary, OnPress: enabled(room.Match == nil, func() { engine.SetReady(true) })}
+		action = kit.Button{Name: "ready", Label: tr("I'm ready"), Icon: look.Check, Weight: kit.Primary, OnPress: enabled(room.Match == nil, func() { engine.Room.SetReady(true) })}
 	}
 	return kit.Row(kit.Column(kit.Text(status).Size(13).Wrap()).Grow(1), action).Gap(12)
 }

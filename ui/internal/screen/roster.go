@@ -92,7 +92,7 @@ func (s *roomScreen) memberRow(m lobby.Member, skirmishing bool) kit.Node {
 	case m.Spectator:
 		avatar.Name, avatar.Content = m.Key.String(), kit.Row(kit.Icon(look.Eye, 17, c.Muted)).Along(kit.Middle).Width(32).Height(32)
 	case mine:
-		avatar.OnPress, avatar.Border, setTeam = s.pickColour, c.Faint, s.w.engine.SetTeam
+		avatar.OnPress, avatar.Border, setTeam = s.pickColour, c.Faint, s.w.engine.Room.SetTeam
 	default:
 		avatar.Name = m.Key.String()
 	}
@@ -148,16 +148,16 @@ func (s *roomScreen) memberMenu(m lobby.Member) []kit.Item {
 	room, engine := s.w.view.Room, s.w.engine
 	switch {
 	case m.Key == room.Self && m.Spectator:
-		return []kit.Item{{Label: tr("Take a seat"), Action: func() { engine.SetSpectator(false) }}}
+		return []kit.Item{{Label: tr("Take a seat"), Action: func() { engine.Room.SetSpectator(false) }}}
 	case m.Key == room.Self:
 		return []kit.Item{
 			{Label: tr("Change colour…"), Action: s.pickColour},
-			{Label: tr("Watch instead of playing"), Action: func() { engine.SetSpectator(true) }},
+			{Label: tr("Watch instead of playing"), Action: func() { engine.Room.SetSpectator(true) }},
 		}
 	case room.IsHost():
 		return []kit.Item{{Label: tr("Kick…"), Action: func() {
 			s.w.confirm(trf("Kick %s?", m.Name), tr("They leave at once and are barred from this lobby. Renew the invite too, if they may pass it on."),
-				tr("Kick"), func() { engine.Kick(m.Key) })
+				tr("Kick"), func() { engine.Room.Kick(m.Key) })
 		}}}
 	default:
 		return nil
@@ -173,7 +173,7 @@ func (s *roomScreen) pickColour() {
 			var sign kit.Node
 			switch owner := slices.IndexFunc(room.Members, func(m lobby.Member) bool { return !m.Spectator && m.Colour == i }); {
 			case owner < 0:
-				p.OnPress = s.w.closing(func() { s.w.engine.SetColour(i) })
+				p.OnPress = s.w.closing(func() { s.w.engine.Room.SetColour(i) })
 			case room.Members[owner].Key == room.Self:
 				p.OnPress, p.Border, sign = s.w.closeDialog, c.Link, kit.Icon(look.Check, 13, c.Link)
 			default:
@@ -190,7 +190,7 @@ func (s *roomScreen) pickColour() {
 func (s *roomScreen) editComputers(edit func([]skirmish.Computer) []skirmish.Computer) {
 	setup := s.w.view.Room.Setup
 	setup.Computers = edit(slices.Clone(setup.Computers))
-	s.w.engine.SetSetup(setup)
+	s.w.engine.Room.SetSetup(setup)
 }
 
 func (s *roomScreen) addComputer() kit.Node {

@@ -59,7 +59,7 @@ func (f *settingsForm) settings() (home.Settings, error) {
 func (f *settingsForm) save() {
 	s, err := f.settings()
 	if err == nil {
-		err = f.w.engine.SaveSettings(s)
+		err = f.w.engine.Profile.SaveSettings(s)
 	}
 	f.err, f.saved = err, err == nil
 	f.w.sync()
@@ -68,7 +68,7 @@ func (f *settingsForm) save() {
 func (f *settingsForm) setTheme(i int) {
 	s := f.w.view.Settings
 	s.Theme = themes[i]
-	f.err = f.w.engine.SaveSettings(s)
+	f.err = f.w.engine.Profile.SaveSettings(s)
 	f.w.sync()
 }
 

@@ -41,7 +41,7 @@ func (s *roomScreen) setup() kit.Node {
 		return func(choice int) {
 			changed := s.w.view.Room.Setup
 			edit(&changed, choice)
-			s.w.engine.SetSetup(changed)
+			s.w.engine.Room.SetSetup(changed)
 		}
 	}
 	number := func(label string, value int, usual []int, name func(int) string, set func(*app.Setup, int)) kit.Node {

@@ -46,12 +46,12 @@ func (s *roomScreen) shareRow(game share.Share) kit.Node {
 	id := fmt.Sprint(game.ID.Owner.Short(), game.ID.Number)
 	owner, _ := s.w.view.Room.Member(game.ID.Owner)
 	by := trf("Shared by %s", owner.Name)
-	action := kit.Button{Name: "share " + id, Small: true, Label: tr("Accept"), Weight: kit.Primary, OnPress: func() { engine.AcceptShare(game.ID) }}
+	action := kit.Button{Name: "share " + id, Small: true, Label: tr("Accept"), Weight: kit.Primary, OnPress: func() { engine.Shares.Accept(game.ID) }}
 	switch {
 	case game.Mine:
-		by, action.Label, action.Weight, action.OnPress = tr("Shared by you"), tr("Stop sharing"), kit.Plain, func() { engine.Unshare(game.ID) }
+		by, action.Label, action.Weight, action.OnPress = tr("Shared by you"), tr("Stop sharing"), kit.Plain, func() { engine.Shares.Unshare(game.ID) }
 	case game.Accepted:
-		action.Label, action.Weight, action.OnPress = tr("Disconnect"), kit.Plain, func() { engine.DeclineShare(game.ID) }
+		action.Label, action.Weight, action.OnPress = tr("Disconnect"), kit.Plain, func() { engine.Shares.Decline(game.ID) }
 	}
 	row := kit.Column(kit.Row(
 		emblem(look.Share, c.Link, 36), kit.Column(kit.Text(game.Name).Bold(), kit.Note(by)).Grow(1), listening(game), action,
@@ -131,10 +131,10 @@ func (s *roomScreen) chooseShare() {
 func (s *roomScreen) share(game string) {
 	w := s.w
 	if !w.view.Room.OpenToAll() {
-		w.engine.Share(game)
+		w.engine.Shares.Share(game)
 		return
 	}
 	w.confirm(tr("Share with strangers?"),
 		tr("This lobby is listed publicly and has no password, so anyone can join it and reach that game on your computer."),
-		tr("Share anyway"), func() { w.engine.Share(game) })
+		tr("Share anyway"), func() { w.engine.Shares.Share(game) })
 }

@@ -56,6 +56,6 @@ func (s *matchScreen) reconnecting(leave kit.Node) *kit.Box {
 	return message(w.spinner(36), tr("Reconnecting"),
 		tr("You are cut off from the other players. Check your network: your seat is kept, and you rejoin by yourself."),
 		code,
-		kit.Row(leave, kit.If(independent, kit.Button{Label: tr("Play on without them"), OnPress: w.engine.PlayOn})).Gap(8),
+		kit.Row(leave, kit.If(independent, kit.Button{Label: tr("Play on without them"), OnPress: w.engine.Match.PlayOn})).Gap(8),
 	)
 }

@@ -39,7 +39,7 @@ func (s *welcomeScreen) submit() {
 	if settings.Name = strings.TrimSpace(s.name.Text); settings.Name == "" {
 		return
 	}
-	if s.err = s.w.engine.SaveSettings(settings); s.err == nil {
+	if s.err = s.w.engine.Profile.SaveSettings(settings); s.err == nil {
 		s.w.begin()
 	}
 	s.w.sync()

@@ -248,7 +248,7 @@ func (w *Window) typedKey(e *fyne.KeyEvent) {
 	case w.match != nil:
 		w.match.typedKey(e.Name)
 	case w.view.Stage == app.Finished && e.Name == fyne.KeyReturn:
-		w.engine.BackToLobby()
+		w.engine.Match.BackToLobby()
 	case w.view.Stage == app.InLobby && e.Name == fyne.KeyReturn:
 		w.focus(w.room.say)
 	}

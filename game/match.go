@@ -1,0 +1,109 @@
+package game
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/lobby"
+	"github.com/muster/muster/sync/authority"
+	"github.com/muster/muster/sync/lockstep"
+	"github.com/muster/muster/sync/match"
+	"github.com/muster/muster/transport"
+)
+
+var errHostGone = fmt.Errorf("%w: the host, who was to run it, has left; start or join another match", match.ErrLate)
+
+// A Match is what the lobby agreed on. Its ID is random and the same for all, so it serves as the world's seed.
+// Its methods belong to the goroutine of [Game.Update].
+type Match struct {
+	lobby.Match
+	lobby   *lobby.Lobby
+	config  Config
+	players map[transport.Seat]lobby.Member
+	hosted  bool // by an authority
+}
+
+func newMatch(agreed lobby.Match, l *lobby.Lobby, c Config) *Match {
+	m := &Match{Match: agreed, lobby: l, config: c, players: map[transport.Seat]lobby.Member{}}
+	for _, p := range agreed.Players {
+		m.players[p.Seat] = p
+	}
+	return m
+}
+
+// Seats lists those who start the match, in order.
+func (m *Match) Seats() (seats []transport.Seat) {
+	for _, p := range m.Players {
+		seats = append(seats, p.Seat)
+	}
+	return seats
+}
+
+// Player returns who plays a seat, or last did: also a latecomer, and someone who has since left the lobby.
+func (m *Match) Player(seat transport.Seat) lobby.Member {
+	if p, ok := m.players[seat]; ok {
+		return p
+	}
+	return lobby.Member{Seat: seat, Name: fmt.Sprintf("Seat %d", seat)}
+}
+
+// Lockstep starts a match in which every player simulates. It fills in c's Match, Players, Server and Join, and
+// unless they are set, Rules, Settings and Dir.
+func (m *Match) Lockstep(world lockstep.Game, c lockstep.Config) (*lockstep.Session, error) {
+	c.Match, c.Players, c.Rules = m.ID.String(), m.roster(), cmp.Or(c.Rules, m.config.Lobby.Rules)
+	if c.Settings == nil {
+		c.Settings = m.Settings.Data
+	}
+	if p := m.config.Profile; p != nil {
+		c.Dir = cmp.Or(c.Dir, filepath.Join(p.dir, "matches"))
+	}
+	if m.Dedicated {
+		c.Server, c.Join = m.Host, m.joinsLate()
+	}
+	return lockstep.Start(context.Background(), m.lobby.Mesh(), world, c)
+}
+
+// Authority starts a match that the host simulates; only the host's world is ever run. It fills in c's Match,
+// Players, Authority, Dedicated and Join, and unless they are set, Rules and Settings.
+func (m *Match) Authority(world authority.Game, c authority.Config) (*authority.Session, error) {
+	c.Match, c.Players, c.Rules = m.ID.String(), m.roster(), cmp.Or(c.Rules, m.config.Lobby.Rules)
+	if c.Settings == nil {
+		c.Settings = m.Settings.Data
+	}
+	c.Authority, c.Dedicated, c.Join, m.hosted = m.Host, m.Dedicated, m.joinsLate(), true
+	return authority.Start(context.Background(), m.lobby.Mesh(), world, c)
+}
+
+func (m *Match) roster() (players []match.Player) {
+	for _, p := range m.Players {
+		players = append(players, match.Player{Seat: p.Seat, Key: p.Key, Name: p.Name})
+	}
+	return players
+}
+
+// joinsLate reports whether this player wants a seat in a match that began without them.
+func (m *Match) joinsLate() bool {
+	state, _ := m.lobby.State()
+	me, member := state.Member(state.Self)
+	return member && !me.Spectator && !slices.ContainsFunc(m.Players, func(p lobby.Member) bool { return p.Key == me.Key })
+}
+
+func (m *Match) notePlayers(s lobby.State) {
+	for _, p := range s.Members {
+		if p.Playing {
+			m.players[p.Seat] = p
+		}
+	}
+}
+
+// checkHost fails if the lobby has replaced a host that the match cannot do without.
+// While loading, the engine cannot tell that from a host who is slow.
+func (m *Match) checkHost(s lobby.State) error {
+	if m.hosted && s.Host != m.Host {
+		return errHostGone
+	}
+	return nil
+}
