@@ -3,7 +3,6 @@ package netio
 import (
 	"context"
 	"net"
-	"net/http"
 	"net/netip"
 	"time"
 )
@@ -54,24 +53,6 @@ func Dial(ctx context.Context, h Handle, hostPort string) (TCPConn, error) {
 	}
 	return winner, nil
 }
-
-// HTTPTransport returns a new transport that dials through h. On the operating system's network it
-// honours the proxy environment variables. Call CloseIdleConnections when done with it.
-func HTTPTransport(h Handle) *http.Transport {
-	t := &http.Transport{
-		DialContext:         func(ctx context.Context, _, to string) (net.Conn, error) { return Dial(ctx, h, to) },
-		ForceAttemptHTTP2:   true,
-		IdleConnTimeout:     90 * time.Second,
-		TLSHandshakeTimeout: 10 * time.Second,
-	}
-	if h.network == nil {
-		t.Proxy = http.ProxyFromEnvironment
-	}
-	return t
-}
-
-// HTTPClient returns a client on a new HTTPTransport. It has no timeout: give each request a context.
-func HTTPClient(h Handle) *http.Client { return &http.Client{Transport: HTTPTransport(h)} }
 
 // PacketConn presents c as a net.PacketConn with *net.UDPAddr addresses, for libraries that want one.
 func PacketConn(c UDPConn) net.PacketConn { return packetConn{c} }

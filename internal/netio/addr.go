@@ -79,6 +79,10 @@ func Resolve(ctx context.Context, h Handle, hostPort string) ([]netip.AddrPort, 
 		return nil, fmt.Errorf("the port in %q is not a number from 1 to 65535", hostPort)
 	}
 	if literal, err := netip.ParseAddr(host); err == nil {
+		if h.network == nil && IsPublic(literal) {
+			nat64.discover(ctx) // so that the first packet is not lost
+			literal = nat64.original(literal)
+		}
 		return []netip.AddrPort{netip.AddrPortFrom(literal.Unmap(), uint16(port))}, nil
 	}
 	addrs, err := Of(h).LookupHost(ctx, host)

@@ -3,7 +3,7 @@
 // network cannot touch a real one. It knows nothing of the protocols that run on it.
 //
 // Addresses that it returns are never IPv4-mapped, and a link-local IPv6 address has its interface's name
-// as its zone.
+// as its zone. IPv4 addresses work on a network that has only IPv6 and a NAT64.
 package netio
 
 import (

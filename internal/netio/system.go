@@ -41,6 +41,12 @@ func (system) ListenTCP(local netip.AddrPort) (net.Listener, error) {
 
 func (system) DialTCP(ctx context.Context, to netip.AddrPort) (TCPConn, error) {
 	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, to)
+	if errors.Is(classify(err), ErrNoRoute) {
+		nat64.discover(ctx)
+	}
+	if six, ok := nat64.detour(to, classify(err)); ok {
+		conn, err = new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, six)
+	}
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -119,9 +125,13 @@ func (system) Interfaces() ([]Interface, error) {
 }
 
 func (system) LookupHost(ctx context.Context, name string) ([]netip.Addr, error) {
-	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-	for i, a := range addrs {
-		addrs[i] = a.Unmap()
+	nat64.discover(ctx)
+	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	var addrs []netip.Addr
+	for _, a := range found {
+		if a = nat64.original(a); !slices.Contains(addrs, a) {
+			addrs = append(addrs, a)
+		}
 	}
 	return addrs, err
 }

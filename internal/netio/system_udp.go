@@ -95,7 +95,7 @@ func (s *udpSocket) ReadFrom(b []byte) (n int, from netip.AddrPort, err error) {
 		n, from, err = s.conn.ReadFromUDPAddrPort(b)
 		return err
 	})
-	return n, unmap(from), err
+	return n, netip.AddrPortFrom(nat64.original(from.Addr()), from.Port()), err
 }
 
 func (s *udpSocket) ReadPacket(b []byte) (n int, info PacketInfo, err error) {
@@ -136,8 +136,15 @@ func (s *udpSocket) askForInfo() {
 
 func (s *udpSocket) WriteTo(b []byte, to netip.AddrPort) error {
 	s.options.RLock()
+	defer s.options.RUnlock()
+	return s.write(b, to)
+}
+
+func (s *udpSocket) write(b []byte, to netip.AddrPort) error {
 	_, err := s.conn.WriteToUDPAddrPort(b, to)
-	s.options.RUnlock()
+	if six, ok := nat64.detour(to, classify(err)); ok && !s.local.Addr().Is4() {
+		_, err = s.conn.WriteToUDPAddrPort(b, six)
+	}
 	return classify(err)
 }
 
@@ -160,8 +167,7 @@ func (s *udpSocket) WriteWith(b []byte, to netip.AddrPort, o WriteOptions) error
 	if o.Interface != 0 && s.local.Addr().Is4() {
 		return classify(s.writeVia(b, to, o.Interface))
 	}
-	_, err := s.conn.WriteToUDPAddrPort(b, to)
-	return classify(err)
+	return s.write(b, to)
 }
 
 // lowerTTL sets both families' options, as systems differ in which one a dual-stack socket uses for IPv4.

@@ -87,10 +87,10 @@ func dialStream(ctx context.Context, h netio.Handle, s Server, over Protocol) (m
 	ctx, cancel := context.WithTimeout(ctx, dialTime)
 	defer cancel()
 	if over == TCP {
-		conn, err := netio.Dial(ctx, h, s.Addr)
+		conn, err := netio.DialInternet(ctx, h, "https", s.Addr)
 		return stream{conn}, err
 	}
-	plain, err := netio.Dial(ctx, h, s.TLSAddr)
+	plain, err := netio.DialInternet(ctx, h, "https", s.TLSAddr)
 	if err != nil {
 		return nil, err
 	}
