@@ -43,11 +43,11 @@ func (l *Lobby) admit(req *transport.Request, now time.Time) {
 	if refusal := l.judge(req, hello, now); refusal != nil {
 		l.config.Logger.Info("refused a guest", "key", req.Key.Short(), "why", refusal.Code)
 		req.Refuse(uint8(refusal.Code), refusal.Reason)
-		l.answerReply(req.Key, refusedReply(refusal))
+		l.meeting.refused(req.Key, errorOf(refusal))
 		return
 	}
 	if err := req.Admit(nil); err != nil {
-		l.answerReply(req.Key, dialError(err))
+		l.meeting.refused(req.Key, dialError(err))
 		return
 	}
 	p := l.peer(req.Key, now)

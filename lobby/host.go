@@ -4,11 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/ed25519"
-	"encoding/hex"
 	"time"
 
-	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/room"
@@ -57,8 +54,7 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 	if err != nil {
 		return nil, err
 	}
-	salt := randomBytes(16)
-	authority := l.foundingAuthority(salt)
+	authority := l.meeting.found()
 	lobby := authority.Lobby()
 	me := &room.Member{Key: l.self[:], Seat: -1, Name: c.Name}
 	if o.Dedicated {
@@ -68,10 +64,7 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 	r.Add(me)
 	l.room, l.expected = r, lobby
 	l.takeOffice(authority, time.Now())
-	l.office.salt = salt
-	if l.uplink = l.dialServer(c.Server); l.uplink == nil {
-		l.offerNothing()
-	} else if err := l.claimID(ctx); err != nil {
+	if err := l.meeting.claim(ctx, r, authority); err != nil {
 		l.release()
 		return nil, err
 	}
@@ -81,12 +74,6 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 		return nil, err
 	}
 	return l, nil
-}
-
-// foundingAuthority derives the lobby's key, which only this identity can do again.
-func (l *Lobby) foundingAuthority(salt []byte) directory.Authority {
-	seed := l.config.Transport.Identity.Derive("lobby key " + hex.EncodeToString(salt))
-	return directory.NewAuthority(ed25519.NewKeyFromSeed(seed[:]))
 }
 
 func (o HostOptions) room(c Config) (*room.Room, error) {
@@ -188,7 +175,7 @@ func (l *Lobby) SetSettings(ctx context.Context, s Settings) error {
 // SetPublic puts the game on the address server's public list, or takes it off.
 func (l *Lobby) SetPublic(ctx context.Context, public bool) error {
 	return l.asHost(ctx, func(r *room.Room) error {
-		if public && l.uplink == nil {
+		if public && l.carriers.Server == "" {
 			return errNoPublicList
 		}
 		r.Public = public

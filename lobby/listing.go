@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby/internal/invite"
+	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -72,22 +73,22 @@ func (l Listing) finished(contact []byte, server string) Listing {
 	l.Label, l.Rules = text.Clean(l.Label, room.MaxLabel), text.Title(l.Rules)
 	l.Players, l.MaxPlayers = min(max(l.Players, 0), MaxMembers), min(max(l.MaxPlayers, 0), MaxMembers)
 	l.Target = invite.Invite{
-		Flags: invite.NoReply, App: invite.TagOf(l.App), Rules: l.Rules, Lobby: l.lobby, Ticket: idTicket(l.lobby, l.ID),
+		Flags: invite.NoReply | invite.Listed, App: invite.TagOf(l.App), Rules: l.Rules, Lobby: l.lobby, Ticket: idTicket(l.lobby, l.ID),
 		Contact: contact, Server: server,
 	}.String()
 	return l
 }
 
-func (g sighting) listing(c Config) Listing {
+func listingOf(g rendezvous.Sighting, c Config) Listing {
 	// A zone does not survive encoding. Join finds such addresses again for itself.
-	contact := transport.Contact{Key: g.contact.Key, Addrs: slices.DeleteFunc(slices.Clone(g.contact.Addrs),
+	contact := transport.Contact{Key: g.Contact.Key, Addrs: slices.DeleteFunc(slices.Clone(g.Contact.Addrs),
 		func(a netip.AddrPort) bool { return a.Addr().Zone() != "" })}
 	slices.SortFunc(contact.Addrs, netip.AddrPort.Compare)
 	return Listing{
 		ID: g.Id, Title: g.Title, Host: g.HostName, Label: g.Label, App: g.App, Rules: g.Rules,
 		Players: int(g.Players), MaxPlayers: int(g.Seats), Locked: g.Locked, Running: g.Running, Dedicated: g.Dedicated,
 		Incompatible: g.Rules != c.Rules || g.Version != room.Version || g.TransportVersion != transport.ProtocolVersion,
-		Sources:      g.sources, JoinRunning: g.JoinRunning, lobby: g.lobby,
+		Sources:      Source(g.Sources), JoinRunning: g.JoinRunning, lobby: [32]byte(g.Lobby),
 	}.finished(encodeContact(contact), "")
 }
 
@@ -153,7 +154,7 @@ func Search(ctx context.Context, c Config, q Query) (Page, error) {
 	case !known || q.Page < 0 || size < 1 || size > maxPageSize:
 		return Page{}, because(ErrInvalid, "pages count from 0, hold 1 to %d games, and are sorted by players, title or age", maxPageSize)
 	}
-	client, err := newClient(c, c.Server)
+	client, err := rendezvous.NewClient(c.Transport.Network, c.Server)
 	if err != nil {
 		return Page{}, failure{ErrInvalid, err}
 	}

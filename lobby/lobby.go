@@ -106,7 +106,7 @@ type Lobby struct {
 	self    transport.Key
 	heirKey ed25519.PrivateKey // what a host delegates to, in case this member succeeds it
 	session uint64
-	offers  offers
+	meeting *meeting
 
 	ctx     context.Context // ends when the lobby is over
 	cancel  context.CancelFunc
@@ -119,7 +119,6 @@ type Lobby struct {
 	state    State
 	changed  chan struct{}
 	returned MatchID // by NextMatch
-	uplinks  []*uplink
 }
 
 // open returns a lobby that has a mesh and is not running yet. Follow it with start or release.
@@ -141,18 +140,17 @@ func open(ctx context.Context, c Config) (*Lobby, error) {
 		heirKey: ed25519.NewKeyFromSeed(randomBytes(ed25519.SeedSize)),
 		calls:   make(chan func()), done: make(chan struct{}), changed: make(chan struct{}),
 	}
-	l.offers.made = make(chan struct{})
+	l.meeting = newMeeting(c, mesh)
 	l.peers = make(map[transport.Key]*peer)
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.workers.Go(l.fallBack)
 	return l, nil
 }
 
 // release says goodbye and stops everything but the loop.
 func (l *Lobby) release() {
 	l.cancel()
-	_ = l.mesh.Close() // a socket that will not close is of no concern to the player
-	l.keepUplink(nil)
+	l.workers.Go(l.meeting.Close) // meanwhile, so that a dead server delays no goodbye
+	_ = l.mesh.Close()            // a socket that will not close is of no concern to the player
 	l.workers.Wait()
 }
 

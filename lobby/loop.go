@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -15,6 +16,8 @@ const (
 	tick = 250 * time.Millisecond
 	// batch is how many messages are read before the loop turns to its other work.
 	batch = 256
+	// reclaimAfter leaves time for a merge before a host takes its entry back from one of its heirs.
+	reclaimAfter = 10 * time.Second
 )
 
 // loop is the state that belongs to the lobby's own goroutine.
@@ -39,11 +42,10 @@ type loop struct {
 	finished    uint64 // the last match that this member finished
 
 	contact   transport.Contact
-	uplink    *uplink // nil with no address server
-	settled   bool
-	serverErr error
+	carriers  rendezvous.Status
+	outranked time.Time // since when the address server has preferred another host
+	inboxes   map[transport.Key][]byte
 	stranded  stranded
-	replies   []pasted
 
 	answers []func() // run once the state that they speak of is published
 	err     error
@@ -51,9 +53,7 @@ type loop struct {
 
 // start runs the lobby until it ends.
 func (l *Lobby) start() {
-	l.keepUplink(l.uplink)
 	l.workers.Go(l.accept)
-	l.workers.Go(l.settle)
 	go l.run()
 }
 
@@ -67,13 +67,14 @@ func (l *Lobby) run() {
 		contact, contactChanged := l.mesh.WatchContact()
 		now := time.Now()
 		l.observe(peers, now)
-		l.setContact(contact)
+		l.contact = contact
 		if l.receive(now) {
 			l.decide(now)
 		}
-		registrationChanged := l.advertise(now)
+		var carriersChanged <-chan struct{}
 		if l.err == nil {
 			l.nameMembers()
+			carriersChanged = l.advertise(now)
 			l.flush()
 		}
 		l.publish()
@@ -82,7 +83,7 @@ func (l *Lobby) run() {
 		}
 		l.answers = nil
 		if l.err != nil {
-			l.shutDown()
+			l.release()
 			return
 		}
 		select {
@@ -93,7 +94,7 @@ func (l *Lobby) run() {
 		case <-l.channel.Ready():
 		case <-peersChanged:
 		case <-contactChanged:
-		case <-registrationChanged:
+		case <-carriersChanged:
 		case <-ticker.C:
 		}
 	}
@@ -112,7 +113,6 @@ func (l *Lobby) decide(now time.Time) {
 		l.callRoll(now)
 		l.meetRivals(now)
 	}
-	l.watchReplies(now)
 	l.offerReplyCode(now)
 }
 
@@ -190,18 +190,24 @@ func (l *Lobby) end(err error) {
 	}
 }
 
-func (l *Lobby) shutDown() {
-	l.cancel()
-	removed := make(chan struct{})
-	if o := l.office; o != nil {
-		o.withdraw()
-		go func() { o.unregister(); close(removed) }()
-	} else {
-		close(removed)
+// advertise keeps the carriers up to date, and takes the game's entry back from an heir.
+func (l *Lobby) advertise(now time.Time) (changed <-chan struct{}) {
+	if l.office != nil {
+		l.meeting.attend(l.room, &l.office.authority, l.inboxes)
+	} else if l.room != nil {
+		l.meeting.attend(l.room, nil, l.inboxes)
 	}
-	_ = l.mesh.Close() // before waiting for the server, so that a dead one delays no goodbye
-	<-removed
-	l.release()
+	l.carriers, changed = l.meeting.Status()
+	switch {
+	case l.office == nil || !l.carriers.Outranked || l.room.Present() <= len(l.room.Missing):
+		l.outranked = time.Time{}
+	case l.outranked.IsZero():
+		l.outranked = now
+	case now.Sub(l.outranked) >= reclaimAfter:
+		l.outranked = now
+		l.setAuthority(l.office.authority.Revoke())
+	}
+	return changed
 }
 
 // post runs f on the loop, unless the lobby is over.

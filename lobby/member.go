@@ -154,7 +154,6 @@ func (l *Lobby) adopt(r *room.Room) bool {
 			l.end(because(ErrUnreachable, "whoever answered is not this game's host: ask for a new invite"))
 			return false
 		}
-		l.useServer(r.Server, r.Lobby)
 	}
 	// A match is news either at its start, or because this member was elsewhere then.
 	if id := r.GetMatch().GetId(); id != l.room.GetMatch().GetId() && (l.room == nil || r.Starter(l.self) == nil && !bytes.Equal(r.Host, l.room.Host)) {

@@ -166,11 +166,8 @@ func (l *Lobby) yield(to *peer) {
 	}
 	l.grant = l.office.authority.Grant(directory.KeyOf(l.heirKey), MaxMembers+1)
 	l.room.Proof = to.stance.Proof
-	l.office.withdraw()
-	l.office.stopRegistering()
-	l.office, l.serverErr = nil, nil
+	l.office = nil
 	l.follow(to.key)
-	l.useServer(l.room.Server, l.room.Lobby)
 }
 
 func (l *Lobby) onYield(p *peer, y *room.Yield, now time.Time) {

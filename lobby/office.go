@@ -23,11 +23,9 @@ const (
 // An office is what only the host has.
 type office struct {
 	authority directory.Authority
-	salt      []byte // of the lobby's key, on its first host
 	// departed are the last to have said goodbye. Some members may still follow one of them for a while.
 	departed []transport.Key
 	guesses  guesses
-	publicity
 }
 
 func (l *Lobby) takeOffice(a directory.Authority, now time.Time) {

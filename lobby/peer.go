@@ -82,7 +82,6 @@ func (p *peer) hosts(now time.Time) bool { return p.hears(now) && p.follows(p.ke
 
 // observe takes in the state of the mesh's links.
 func (l *Lobby) observe(links []transport.Peer, now time.Time) {
-	cutOff := l.cutOff()
 	for key, p := range l.peers {
 		i := slices.IndexFunc(links, func(link transport.Peer) bool { return link.Key == key })
 		if i < 0 {
@@ -104,22 +103,6 @@ func (l *Lobby) observe(links []transport.Peer, now time.Time) {
 			p.err = link.Err
 		}
 	}
-	// When every path fails at once, this computer's address has probably changed.
-	if !cutOff && l.cutOff() && l.uplink != nil {
-		l.uplink.Reset()
-	}
-}
-
-// cutOff reports whether there are links, and all have fallen silent.
-func (l *Lobby) cutOff() bool {
-	silent := false
-	for _, p := range l.peers {
-		if p.linked && !p.searching {
-			return false
-		}
-		silent = silent || p.searching
-	}
-	return silent
 }
 
 // nameMembers tells the mesh whom to be linked with. The missing are named too, without a seat: that is
@@ -130,7 +113,7 @@ func (l *Lobby) nameMembers() {
 		return
 	}
 	var named []transport.Member
-	inboxes := make(map[transport.Key]directory.Address)
+	l.inboxes = make(map[transport.Key][]byte)
 	for i, m := range slices.Concat(r.Members, r.Missing) {
 		member := transport.Member{Key: transport.Key(m.Key), Seat: transport.Seat(m.Seat), Spectator: m.Spectator}
 		if r.Dedicated && l.office == nil && member.Key != l.self && !r.Hosts(m) {
@@ -144,16 +127,10 @@ func (l *Lobby) nameMembers() {
 			continue
 		}
 		// A member's own word is newer than the host's, and is all there is while the host is lost.
-		inbox := m.Inbox
+		l.inboxes[member.Key] = m.Inbox
 		if p := l.peer(member.Key, time.Now()); p.stance != nil {
-			inbox = p.stance.Inbox
+			l.inboxes[member.Key] = p.stance.Inbox
 		}
-		if len(inbox) == len(directory.Address{}) {
-			inboxes[member.Key] = directory.Address(inbox)
-		}
-	}
-	if l.uplink != nil {
-		l.uplink.inboxes.Store(&inboxes)
 	}
 	for key, p := range l.peers {
 		if p.arrival == nil && r.Known(key) == nil {
@@ -176,13 +153,9 @@ func (l *Lobby) stance() *room.Stance {
 	if l.hostLost.IsZero() {
 		s.Host = bytes.Clone(l.host[:])
 	}
-	s.Strangers, s.NoGrant = l.strangers(), l.grant == nil
+	s.Strangers, s.NoGrant, s.Inbox = l.strangers(), l.grant == nil, l.carriers.Inbox
 	if l.office != nil {
 		s.Proof = l.room.Proof
-	}
-	if l.uplink != nil {
-		inbox := l.uplink.Address()
-		s.Inbox = inbox[:]
 	}
 	return s
 }

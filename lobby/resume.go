@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -23,8 +24,6 @@ const (
 	anyMatch = math.MaxUint64
 	// resumeTimeout is enough for a punch, and short enough that a match long over barely delays the next.
 	resumeTimeout = 6 * time.Second
-	// resumeStagger spaces the calls to the survivors, since one who answers is enough.
-	resumeStagger = 400 * time.Millisecond
 )
 
 // resume returns State.Resume. Between matches a guest needs none, as joining again finds the same lobby.
@@ -39,9 +38,7 @@ func (l *Lobby) resume() []byte {
 	}
 	saved := &room.Resume{
 		Version: resumeVersion, Self: l.self[:], Lobby: r.Lobby, Match: match, Id: r.Id, Origin: l.origin,
-	}
-	if l.uplink != nil {
-		saved.Server = l.uplink.URL()
+		Server: l.carriers.Server,
 	}
 	for _, m := range r.Members {
 		if transport.Key(m.Key) != l.self && len(m.Contact) > 0 {
@@ -87,44 +84,18 @@ func resume(ctx context.Context, c Config, saved *room.Resume, o JoinOptions) (*
 		return nil, err
 	}
 	l.origin = saved.Origin
-	o.Timeout = resumeTimeout + time.Duration(len(saved.Members))*resumeStagger
+	o.Timeout = resumeTimeout + time.Duration(len(saved.Members))*rendezvous.Stagger
 	o.report(Progress{Step: "Returning to the game"})
 	s := &search{lobby: l, options: o, resume: saved.Match}
-	l, err = s.join(ctx, []finder{s.survivors(saved)})
+	q := rendezvous.Query{Lobby: directory.Key(saved.Lobby), Venue: rendezvous.Venue{Server: saved.Server}}
+	for _, m := range saved.Members {
+		if member := (rendezvous.Member{Inbox: m.Inbox}); member.Contact.UnmarshalBinary(m.Contact) == nil {
+			q.Members = append(q.Members, member)
+		}
+	}
+	l, err = s.join(ctx, q)
 	if errors.Is(err, ErrUnreachable) || errors.Is(err, ErrInvalid) {
 		err = because(ErrNotFound, "the game that you were in is over, or no one in it can be reached: join a new game")
 	}
 	return l, err
-}
-
-func (s *search) survivors(saved *room.Resume) finder {
-	return func(ctx context.Context, found func(lead), miss func(error)) {
-		defer miss(nil)
-		l, lobby := s.lobby, directory.Key(saved.Lobby)
-		var up *uplink
-		if !l.config.LANOnly {
-			up = l.dialServer(saved.Server)
-		}
-		if up == nil {
-			l.askForSTUN(false)
-		} else {
-			l.renewServices(up, lobby)
-			select {
-			case <-l.offers.made:
-			case <-time.After(headStart):
-			}
-		}
-		for _, m := range saved.Members {
-			d := lead{lobby: lobby, uplink: up}
-			if d.contact.UnmarshalBinary(m.Contact) != nil {
-				continue
-			}
-			if up != nil && len(m.Inbox) == len(directory.Address{}) {
-				d.signal = up.to(directory.Address(m.Inbox))
-			}
-			if found(d); !sleep(ctx, resumeStagger) {
-				return
-			}
-		}
-	}
 }

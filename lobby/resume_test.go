@@ -84,7 +84,7 @@ func TestAnAddressThatIsAboutToHostIsAskedAgain(t *testing.T) {
 		w.ok(err)
 		joined := make(chan error)
 		go func() { joined <- bob.tryJoin(ada.computer.Addr().String(), JoinOptions{}) }()
-		time.Sleep(headStart / 2)
+		time.Sleep(350 * time.Millisecond)
 		early.release()
 		ada.host(HostOptions{})
 		w.ok(<-joined)

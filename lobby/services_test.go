@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -34,26 +33,8 @@ func TestDefaultSTUNIsAskedOnlyWithoutAWorkingServer(t *testing.T) {
 func TestTheDoctorIsGivenTheServersRelay(t *testing.T) {
 	simulate(t, func(w *world) {
 		c := w.remote("Ada", simnet.PortRestricted, w.server().URL).c
-		if servers := c.servers(c.trialServices(w.Context())); len(servers.TURN) == 0 || servers.TURN[0].Password == "" {
+		if servers := c.carriers().TrialServers(w.Context()); len(servers.TURN) == 0 || servers.TURN[0].Password == "" {
 			w.Errorf("got %+v", servers)
-		}
-	})
-}
-
-func TestRelayCredentialsAreRenewedBeforeTheyExpire(t *testing.T) {
-	simulate(t, func(w *world) {
-		all := w.party(2, w.server().URL, HostOptions{})
-		relay := func(p *player) directory.Relay {
-			p.offers.mu.Lock()
-			defer p.offers.mu.Unlock()
-			return *p.offers.current.Relay
-		}
-		first := []directory.Relay{relay(all[0]), relay(all[1])}
-		time.Sleep(time.Duration(first[0].TTL) * time.Second * 2 / 3)
-		for i, p := range all {
-			if relay(p).Username == first[i].Username {
-				w.Errorf("%s still has %s", p.c.Name, first[i].Username)
-			}
 		}
 	})
 }

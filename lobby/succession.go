@@ -1,6 +1,7 @@
 package lobby
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/directory"
@@ -109,7 +110,7 @@ func (l *Lobby) succeed(now time.Time) {
 	if err != nil {
 		// With no sound grant the lobby goes on under a new key. The password was stretched with the old.
 		l.config.Logger.Warn("took over without a grant", "err", err)
-		authority = l.foundingAuthority(randomBytes(16))
+		authority = l.meeting.found()
 		lobby := authority.Lobby()
 		r.Lobby = lobby[:]
 		if l.chat.announce("Earlier invites no longer work"); r.Locked {
@@ -125,4 +126,34 @@ func (l *Lobby) succeed(now time.Time) {
 	}
 	l.callRoll(now)
 	l.chat.announce("%s is the host now", r.Member(l.self).Name)
+}
+
+// stranded is the reply code of a member who can reach no one.
+type stranded struct{ code, to string }
+
+func (l *Lobby) offerReplyCode(now time.Time) {
+	l.stranded = stranded{}
+	if to := l.lastResort(now); to != nil {
+		if code := l.meeting.replyCodeFor(transport.Key(to.Key)); code != "" {
+			l.stranded = stranded{code, to.Name}
+		}
+	}
+}
+
+// lastResort returns the member to send a reply code to, if there is no other way to find anyone.
+func (l *Lobby) lastResort(now time.Time) *room.Member {
+	if l.config.LANOnly || l.carriers.Signals {
+		return nil
+	}
+	var first *room.Member
+	for _, m := range slices.Concat(l.room.Members, l.room.Missing) {
+		switch p := l.peers[transport.Key(m.Key)]; {
+		case p == nil, p.left():
+		case p.hears(now):
+			return nil
+		case !p.local && (first == nil || m.Seat < first.Seat):
+			first = m
+		}
+	}
+	return first
 }

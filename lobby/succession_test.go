@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -103,7 +104,7 @@ func TestAKickedPlayersGrantIsWorthless(t *testing.T) {
 		for _, handOver := range []func(){func() {}, ada.crash} {
 			handOver()
 			time.Sleep(10 * time.Second)
-			client, err := newClient(bob.c, server)
+			client, err := rendezvous.NewClient(bob.computer.Network(), server)
 			w.ok(err)
 			entry := client.Register(authority, directory.Game{App: "test", ID: "ours", Title: "Mine now"})
 			_, err = entry.Wait(w.Context())

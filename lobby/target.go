@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby/internal/invite"
+	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -103,6 +104,16 @@ func inviteTarget(v invite.Invite) (target, error) {
 		}
 	}
 	return t, nil
+}
+
+func (t target) query() rendezvous.Query {
+	q := rendezvous.Query{Venue: rendezvous.Venue{Server: t.server}, Host: t.contact, Address: t.address, Bare: t.bare}
+	if v := t.invite; v != nil {
+		q.Lobby, q.Reply = v.Lobby, v.Flags&invite.NoReply == 0
+	} else if len(t.ids) > 0 {
+		q.ID, q.VenueID = t.ids[0], t.ids[len(t.ids)-1]
+	}
+	return q
 }
 
 // IsInvite reports whether text holds an invite, sound or damaged.

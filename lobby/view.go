@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"reflect"
 
-	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -28,11 +27,8 @@ func (l *Lobby) view() State {
 	if r == nil {
 		return s
 	}
-	s.ID, s.Title, s.Invite, s.Server = r.Id, r.Title, l.invite(), r.Server
-	s.Settled, s.Reach, s.ServerErr = l.settled, l.reach(), l.serverErr
-	if l.office != nil {
-		s.Hint = l.office.hint()
-	}
+	s.ID, s.Title = r.Id, r.Title
+	l.meeting.describe(&s, r)
 	s.Host, s.Seats, s.Settings = transport.Key(r.Host), int(r.Seats), settingsOf(r.Settings)
 	s.Locked, s.LANOnly, s.Public, s.Dedicated = r.Locked, r.Lan, r.Public, r.Dedicated
 	s.Chat, s.Reconnecting = l.chat.lines, !l.hostLost.IsZero() || l.host != s.Host
@@ -63,19 +59,4 @@ func memberOf(m *room.Member, host []byte) Member {
 
 func settingsOf(s *room.Settings) Settings {
 	return Settings{Label: s.GetLabel(), Data: s.GetData(), JoinRunning: s.GetJoinRunning()}
-}
-
-func (l *Lobby) invite() string {
-	r := l.room
-	v := invite.Invite{
-		App: invite.TagOf(l.config.App), Rules: l.config.Rules, Lobby: [32]byte(r.Lobby), Ticket: invite.Ticket(r.Ticket),
-		Contact: r.Known(transport.Key(r.Host)).GetContact(), Server: r.Server,
-	}
-	if r.Locked {
-		v.Flags |= invite.Locked
-	}
-	if r.Lan {
-		v.Flags |= invite.NoReply
-	}
-	return v.String()
 }

@@ -1,5 +1,5 @@
-// Package directory holds the types of the address server's HTTP API, and its client. It uses the standard
-// library alone and knows nothing of what the signals it carries mean. The API is described in
+// Package directory holds the types of the address server's HTTP API, and its client. It
+// knows nothing of what the signals it carries mean. The API is described in
 // server/openapi.json.
 //
 // A game is filed under its lobby's key, and its ID is an alias for that key. Signals travel between

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/muster/muster/internal/wait"
 )
 
 const (
@@ -55,6 +57,7 @@ type Client struct {
 	leaveRoute context.CancelFunc
 	lastReset  time.Time
 	inbox      inboxState
+	inboxNews  wait.Change
 	revision   uint64
 }
 
@@ -74,7 +77,6 @@ func NewClient(server string, o Options) (*Client, error) {
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.route, c.leaveRoute = context.WithCancel(c.ctx)
-	c.inbox.changed = make(chan struct{})
 
 	t := o.Transport
 	t.DialContext = c.dialOnRoute(t.DialContext)
@@ -211,7 +213,7 @@ func (c *Client) persist(ctx context.Context, r request) ([]byte, error) {
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(giveUp) {
 		giveUp = deadline
 	}
-	var pace backoff
+	var pace wait.Backoff
 	for {
 		route := c.currentRoute()
 		body, err := c.attempt(ctx, r)
@@ -221,7 +223,7 @@ func (c *Client) persist(ctx context.Context, r request) ([]byte, error) {
 		if !errors.Is(err, ErrBusy) {
 			return body, err
 		}
-		if wait := pace.next(err); wait > time.Until(giveUp) || !sleep(ctx, wait, c.ctx.Done()) {
+		if pause := retryPause(&pace, err); pause > time.Until(giveUp) || !wait.SleepOr(ctx, pause, c.ctx.Done()) {
 			return nil, err
 		}
 	}

@@ -3,9 +3,10 @@ package directory
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wait"
 )
 
 // The ways in which a request fails. Test for them with errors.Is.
@@ -65,13 +66,7 @@ func (p Problem) err() error {
 	default:
 		kind = ErrInvalid
 	}
-	printable := strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return -1
-	}, p.Message)
-	return fmt.Errorf("%w: %.*s", kind, maxMessage, printable)
+	return fmt.Errorf("%w: %s", kind, text.Clean(p.Message, maxMessage))
 }
 
 // A delayedError came with a Retry-After.
@@ -82,8 +77,15 @@ type delayedError struct {
 
 func (e delayedError) Unwrap() error { return e.error }
 
-// retryAfter is how long the server asked to be left alone, or zero.
-func retryAfter(err error) time.Duration {
-	d, _ := errors.AsType[delayedError](err)
-	return d.after
+const (
+	firstRetry = 500 * time.Millisecond
+	// lastRetry is short enough that every host is back within ten seconds of its server.
+	lastRetry = 4 * time.Second
+)
+
+// retryPause is the wait after an attempt that ended with err. It is never less than the server asked for.
+func retryPause(pace *wait.Backoff, err error) time.Duration {
+	limit := pace.Next(firstRetry, lastRetry)
+	asked, _ := errors.AsType[delayedError](err)
+	return max(asked.after-limit/4, 0) + wait.Jitter(limit)
 }

@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/wait"
 )
 
 const (
@@ -32,7 +34,7 @@ type inboxState struct {
 	opened int
 	// err is why the stream is not open, or nil while nothing speaks against the next attempt.
 	err     error
-	changed chan struct{}
+	changed <-chan struct{}
 }
 
 // setInbox is called with c.mu held.
@@ -41,13 +43,13 @@ func (c *Client) setInbox(open bool, err error) {
 		c.inbox.opened++
 	}
 	c.inbox.open, c.inbox.err = open, err
-	close(c.inbox.changed)
-	c.inbox.changed = make(chan struct{})
+	c.inboxNews.Notify()
 }
 
 func (c *Client) inboxNow() inboxState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.inbox.changed = c.inboxNews.Next()
 	return c.inbox
 }
 
@@ -71,19 +73,19 @@ func (c *Client) Listen() <-chan Signal {
 
 func (c *Client) keepInboxOpen() {
 	defer close(c.signals)
-	var pace backoff
+	var pace wait.Backoff
 	for c.ctx.Err() == nil {
 		route, began := c.currentRoute(), time.Now()
 		err := c.readInbox(route)
 		c.report(route, false, err)
 		if err == nil && time.Since(began) > lastRetry {
-			pace = backoff{}
+			pace = wait.Backoff{}
 		}
 		wake := route.Done()
 		if errors.Is(err, ErrBusy) {
 			wake = nil
 		}
-		sleep(c.ctx, pace.next(err), wake)
+		wait.SleepOr(c.ctx, retryPause(&pace, err), wake)
 	}
 }
 

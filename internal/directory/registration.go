@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/wait"
 )
 
 // Bounds on the pace of heartbeats, whatever a server asks for.
@@ -40,7 +42,7 @@ type Registration struct {
 	authority Authority
 	game      Game
 	status    Status
-	changed   chan struct{}
+	changed   wait.Change
 }
 
 // Register opens the inbox and registers the game in the background.
@@ -48,7 +50,7 @@ func (c *Client) Register(a Authority, g Game) *Registration {
 	ctx, stop := context.WithCancel(c.ctx)
 	r := &Registration{
 		client: c, stop: stop, stopped: make(chan struct{}), updated: make(chan struct{}, 1),
-		authority: a, game: g, changed: make(chan struct{}),
+		authority: a, game: g,
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,6 +70,11 @@ func (r *Registration) Update(a Authority, g Game) {
 		return
 	}
 	r.authority, r.game = a, g
+	r.Retry()
+}
+
+// Retry makes the next attempt at once.
+func (r *Registration) Retry() {
 	select {
 	case r.updated <- struct{}{}:
 	default:
@@ -78,7 +85,7 @@ func (r *Registration) Update(a Authority, g Game) {
 func (r *Registration) Status() (s Status, changed <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.status, r.changed
+	return r.status, r.changed.Next()
 }
 
 // Wait returns the status once the first attempt has an outcome, with that status's error.
@@ -132,7 +139,7 @@ func (c *Client) nextRevision() uint64 {
 
 func (r *Registration) run(ctx context.Context) {
 	defer close(r.stopped)
-	var pace backoff
+	var pace wait.Backoff
 	for {
 		opened, err := r.client.awaitInbox(ctx)
 		var lease Lease
@@ -143,18 +150,18 @@ func (r *Registration) run(ctx context.Context) {
 			return
 		}
 		r.publish(lease, err)
-		var wait time.Duration
+		var pause time.Duration
 		if err == nil {
-			pace, r.ticket = backoff{}, lease.Ticket
+			pace, r.ticket = wait.Backoff{}, lease.Ticket
 			renew := time.Duration(min(max(lease.Renew, minRenew), maxRenew)) * time.Second
-			wait = renew - rand.N(renew/4) // so that hosts who came back together drift apart
+			pause = renew - rand.N(renew/4) // so that hosts who came back together drift apart
 		} else {
-			wait = pace.next(err)
+			pause = retryPause(&pace, err)
 		}
 		if errors.Is(err, ErrBusy) {
-			sleep(ctx, wait, nil)
+			wait.Sleep(ctx, pause)
 		} else {
-			r.rest(ctx, wait, opened)
+			r.rest(ctx, pause, opened)
 		}
 	}
 }
@@ -216,6 +223,5 @@ func (r *Registration) publish(lease Lease, err error) {
 		return
 	}
 	r.status = next
-	close(r.changed)
-	r.changed = make(chan struct{})
+	r.changed.Notify()
 }

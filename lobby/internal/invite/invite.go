@@ -27,6 +27,8 @@ const (
 	Locked Flags = 1 << iota
 	// NoReply is set where a reply code could not help: the host is on the guest's own LAN, or unknown to them.
 	NoReply
+	// Listed is set if the invite was made from a listing, so that nobody vouches for the host's key.
+	Listed
 )
 
 // An AppTag tells one game's invites from another's. The handshake compares the full names.
