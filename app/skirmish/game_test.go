@@ -256,3 +256,18 @@ func TestLookingAtAGameDoesNotChangeWhatARazedBaseSees(t *testing.T) {
 		t.Error("a peer that draws and one that does not are out of sync")
 	}
 }
+
+func TestAPlayerWhoLeftIsNotAWinnerOfWhatTheComputerWon(t *testing.T) {
+	g := start(t, Settings{TickRate: 10}, people(2))
+	g.Advance(lockstep.Step{Left: []transport.Seat{1}})
+	g.give(0, Surrender())
+	if v := g.View(0); v.Outcome() != "Computer (for P1) wins" || v.Sides[1].Won || v.Sides[0].Commander() != "P0" {
+		t.Errorf("%q with %+v", v.Outcome(), v.Sides)
+	}
+	g = start(t, Settings{TickRate: 10}, people(2))
+	g.Advance(lockstep.Step{Left: []transport.Seat{1}})
+	g.Advance(lockstep.Step{Joined: []transport.Seat{1}, Surrendered: []transport.Seat{0}})
+	if v := g.View(0); v.Outcome() != "P1 wins" || !v.Sides[1].Won || v.Sides[0].Won {
+		t.Errorf("after a return, %q with %+v", v.Outcome(), v.Sides)
+	}
+}

@@ -105,7 +105,7 @@ func (g *Game) showSides() []Side {
 		}
 		sides[i] = Side{
 			Seat: s.seat, Name: p.Name, Color: p.Color, Team: int(s.team), Computer: s.computer,
-			Away: s.away, Defeated: s.health == 0, Surrendered: s.surrendered,
+			Away: s.away, Won: g.over && s.team == g.winner && !s.away, Defeated: s.health == 0, Surrendered: s.surrendered,
 			Base: posOf(s.base), Rally: posOf(s.rally), BaseHealth: float32(s.health) / baseHealth,
 			Producing: s.producing, Progress: float32(s.work) / float32(g.rate.buildWork()),
 			Units: len(g.unitsOf(i)), UnitCap: g.unitCap(), Points: g.held(1 << i), Score: int(s.score), Stats: s.stats,

@@ -50,6 +50,7 @@ type Side struct {
 	Team        int        // never 0; sides with the same team are allies
 	Computer    Difficulty // 0 for a person
 	Away        bool       // a computer minds the army
+	Won         bool       // the match is over, its team won, and its player is there to see it
 	Defeated    bool
 	Surrendered bool
 	Base, Rally Pos
@@ -61,6 +62,14 @@ type Side struct {
 	Points      int
 	Score       int // of the whole team
 	Stats       Stats
+}
+
+// Commander says who leads the side now: its Name, or the computer in place of a player who has left.
+func (s Side) Commander() string {
+	if s.Away && !s.Defeated {
+		return "Computer (for " + s.Name + ")"
+	}
+	return s.Name
 }
 
 // A Unit is one fighter.
@@ -163,8 +172,8 @@ func (v *View) Outcome() string {
 	}
 	var names []string
 	for _, s := range v.Sides {
-		if s.Team == v.Winner {
-			names = append(names, s.Name)
+		if s.Team == v.Winner && (!s.Away || !s.Defeated) {
+			names = append(names, s.Commander())
 		}
 	}
 	switch last := len(names) - 1; last {
