@@ -12,7 +12,6 @@ import (
 
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/icons"
-	_ "github.com/muster/muster/ui/internal/clocale" // for its effect on Fyne
 	"github.com/muster/muster/ui/internal/screen"
 )
 

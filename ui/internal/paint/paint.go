@@ -7,7 +7,9 @@ import (
 	"image"
 	"image/color"
 	"math"
-	"slices"
+
+	"github.com/srwiley/rasterx"
+	"golang.org/x/image/math/fixed"
 )
 
 // A Point is a position or an offset, with Y growing downwards.
@@ -166,51 +168,27 @@ func (c *Canvas) Dashes(from, to Point, width, dash, gap float32, col color.NRGB
 	}
 }
 
-// subRows is how many times Polygon samples each row of pixels; across a row its coverage is exact.
-const subRows = 5
-
-// Polygon fills a closed outline by the even-odd rule.
+// Polygon fills a closed outline.
 func (c *Canvas) Polygon(points []Point, col color.NRGBA) {
-	if len(points) < 3 {
+	var box image.Rectangle
+	for _, p := range points {
+		x, y := c.pixel(p.X), c.pixel(p.Y)
+		box = box.Union(image.Rect(x-1, y-1, x+1, y+1))
+	}
+	// The rasterizer visits every pixel that it is given, so it gets only those round the outline.
+	if box = box.Intersect(c.Image.Rect); box.Empty() {
 		return
 	}
-	lo, hi := points[0], points[0]
+	pen := rasterx.NewScannerGV(box.Dx(), box.Dy(), c.Image.SubImage(box).(*image.RGBA), box)
+	corner := func(p Point) fixed.Point26_6 {
+		return rasterx.ToFixedP(float64(p.X*c.Scale)-float64(box.Min.X), float64(p.Y*c.Scale)-float64(box.Min.Y))
+	}
+	pen.Start(corner(points[len(points)-1]))
 	for _, p := range points {
-		lo, hi = Point{min(lo.X, p.X), min(lo.Y, p.Y)}, Point{max(hi.X, p.X), max(hi.Y, p.Y)}
+		pen.Line(corner(p))
 	}
-	top, bottom := span(lo.Y*c.Scale, hi.Y*c.Scale, c.Image.Rect.Dy())
-	left, right := span(lo.X*c.Scale, hi.X*c.Scale, c.Image.Rect.Dx())
-	coverage := make([]float32, right-left)
-	var crossings []float32
-	for y := top; y < bottom; y++ {
-		clear(coverage)
-		for sub := range subRows {
-			crossings = appendCrossings(crossings[:0], points, (float32(y)+(float32(sub)+0.5)/subRows)/c.Scale)
-			for i := 0; i+1 < len(crossings); i += 2 {
-				from, to := crossings[i]*c.Scale-float32(left), crossings[i+1]*c.Scale-float32(left)
-				first, end := span(from, to, len(coverage))
-				for x := first; x < end; x++ {
-					coverage[x] += unit(min(to, float32(x+1))-max(from, float32(x))) / subRows
-				}
-			}
-		}
-		for x, amount := range coverage {
-			c.blend(left+x, y, col, amount+1e-4*amount)
-		}
-	}
-}
-
-// appendCrossings appends, in order, each X at which the outline crosses the height y.
-func appendCrossings(dst []float32, points []Point, y float32) []float32 {
-	a := points[len(points)-1]
-	for _, b := range points {
-		if (a.Y <= y) != (b.Y <= y) {
-			dst = append(dst, a.X+(b.X-a.X)*(y-a.Y)/(b.Y-a.Y))
-		}
-		a = b
-	}
-	slices.Sort(dst)
-	return dst
+	pen.SetColor(col)
+	pen.Draw()
 }
 
 // Stamp lays a sprite, pixel for pixel, with its middle on centre.

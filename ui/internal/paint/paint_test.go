@@ -33,6 +33,7 @@ func TestShapesCoverTheirArea(t *testing.T) {
 		"arc":      {func(c *Canvas) { c.Arc(middle, 30, 4, 0.25, red) }, math.Pi * 60},
 		"line":     {func(c *Canvas) { c.Line(Pt(10, 10), Pt(70, 90), 4, red) }, 400 + math.Pi*4},
 		"triangle": {func(c *Canvas) { c.Polygon([]Point{{10, 10}, {90, 10}, middle}, red) }, 40 * 39.8},
+		"corner":   {func(c *Canvas) { c.Polygon([]Point{{-50, -50}, {30, -50}, {30, 20}, {-50, 20}}, red) }, 600},
 		"cut off":  {func(c *Canvas) { c.Disc(Pt(0, 0), 30, red) }, math.Pi * 225},
 	} {
 		for _, scale := range []float32{1, 2} {
