@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/internal/version"
 )
@@ -24,6 +25,18 @@ type healthExport struct {
 	Match   *matchExport `json:"match,omitempty"`
 	Pairs   []pairExport `json:"pairs"`
 	Peers   []peerExport `json:"peers"`
+
+	Advice   string           `json:"advice,omitempty"`
+	Timeline []incidentExport `json:"timeline"`
+}
+
+type incidentExport struct {
+	Kind    health.Kind `json:"kind"`
+	Player  string      `json:"player,omitempty"`
+	From    time.Time   `json:"from"`
+	Seconds float64     `json:"seconds"`
+	Ongoing bool        `json:"ongoing,omitempty"`
+	Text    string      `json:"text"`
 }
 
 type matchExport struct {
@@ -75,7 +88,10 @@ func (v View) HealthJSON() []byte {
 		e.Match = &matchExport{m.Mode, m.Phase.String(), int64(m.Tick), m.TickHz, m.InputDelay.Seconds() * ms, m.Waiting}
 	}
 	if room := v.Room; room != nil {
-		e.Player, e.Verdict = room.Me().Name, room.Health.Verdict
+		e.Player, e.Verdict, e.Advice = room.Me().Name, room.Health.Verdict.Text, room.Health.Verdict.Advice
+		for _, i := range room.Health.Timeline {
+			e.Timeline = append(e.Timeline, incidentExport{i.Kind, i.Who.Name, i.From.UTC(), i.Lasted().Seconds(), i.Ongoing, i.Text})
+		}
 		for _, p := range room.Health.Pairs {
 			e.Pairs = append(e.Pairs, pairExport{[2]string{p.AName, p.BName}, p.Path.String(), p.Quality.String(),
 				figures{p.RTT.Seconds() * ms, p.Jitter.Seconds() * ms, p.Loss}})

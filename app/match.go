@@ -30,7 +30,7 @@ type matchRun struct {
 	setup    Setup
 	bot      *skirmish.Bot
 	phase    match.Phase // as last shown
-	lagging  atomic.Pointer[[]health.Laggard]
+	lagging  atomic.Pointer[health.Match]
 }
 
 func (v *visit) startMatch(m *game.Match) (match.Session[match.Status], error) {
@@ -144,17 +144,17 @@ func (r *matchRun) show(s match.Status) {
 		}
 	}
 	r.phase = s.Phase
-	r.lagging.Store(&laggards)
+	r.lagging.Store(&health.Match{Laggards: laggards, Stalled: s.Stalled})
 	for _, seat := range s.Playing {
 		r.engine.SetName(seat, r.name(seat))
 	}
 	r.activity.update(func(v *View) { v.Stage, v.Match = Playing, &shown })
 }
 
-// laggards may be called from any goroutine, and on nil.
-func (r *matchRun) laggards() []health.Laggard {
+// going may be called from any goroutine, and on nil.
+func (r *matchRun) going() health.Match {
 	if r == nil || r.lagging.Load() == nil {
-		return nil
+		return health.Match{}
 	}
 	return *r.lagging.Load()
 }

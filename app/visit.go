@@ -92,7 +92,7 @@ func (v *visit) watch(ctx context.Context) error {
 		case <-peersChanged:
 		case <-sharesChanged:
 		case <-ticker.C:
-			v.monitor.Sample(time.Now())
+			v.monitor.Sample(time.Now(), meshMembers(state), v.match.Load().going())
 			sampled = true
 		}
 	}
@@ -107,7 +107,7 @@ func (v *visit) show(state lobby.State, sampled bool) {
 		room.Setup, err = parseSetup(state.Settings)
 		v.board.problem(err)
 	}
-	room.Health = v.monitor.Health(meshMembers(state), v.match.Load().laggards())
+	room.Health = v.monitor.Health(meshMembers(state))
 	room.Shares = v.showShares(state)
 	v.room = room
 	v.update(func(view *View) {
@@ -160,7 +160,7 @@ func (v *visit) announceLinks(sampled bool) {
 func meshMembers(s lobby.State) []health.Member {
 	var members []health.Member
 	if s.Dedicated {
-		members = append(members, health.Member{Key: s.Host, Seat: lobby.ServerSeat, Name: serverName})
+		members = append(members, health.Member{Key: s.Host, Seat: lobby.ServerSeat, Name: serverName, Hub: true})
 	}
 	for _, m := range s.Members {
 		members = append(members, health.Member{Key: m.Key, Seat: m.Seat, Name: m.Name})

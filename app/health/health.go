@@ -1,6 +1,6 @@
 // Package health answers "who is lagging, and why?" for one mesh. It keeps a
 // minute of figures for this player's links, trades short reports with the peers
-// so that every pair's link is known, and draws a verdict from them.
+// so that every pair's link is known, and draws a verdict and a timeline from them.
 // It knows nothing of lobbies or games.
 package health
 
@@ -46,9 +46,10 @@ func grade(path transport.Path, rtt, jitter time.Duration, loss float64) Quality
 
 // Health is an immutable picture of a mesh.
 type Health struct {
-	Peers   []Peer // this player's own links, by seat
-	Pairs   []Pair // every link that is known, this player's included
-	Verdict string
+	Peers    []Peer // this player's own links, by seat
+	Pairs    []Pair // every link that is known, this player's included
+	Verdict  Verdict
+	Timeline []Incident // the last ten minutes, oldest first
 }
 
 // A Peer is one of this player's own links.
@@ -82,6 +83,13 @@ type Member struct {
 	Key  transport.Key
 	Seat transport.Seat
 	Name string
+	Hub  bool // a dedicated server: the others are linked to it alone
+}
+
+// A Match is how the running match is going. Between matches it is zero.
+type Match struct {
+	Laggards []Laggard     // worst first
+	Stalled  time.Duration // since it began
 }
 
 // A Laggard is a player who has been holding the match up.

@@ -27,6 +27,7 @@ type Monitor struct {
 	samples int
 	traces  map[transport.Key]trace
 	reports map[transport.Key]report
+	judge   judge
 }
 
 // A trace is the history of one path.
@@ -47,11 +48,11 @@ func NewMonitor(mesh *transport.Mesh) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Monitor{mesh: mesh, channel: channel, reports: map[transport.Key]report{}}, nil
+	return &Monitor{mesh: mesh, channel: channel, reports: map[transport.Key]report{}, judge: judge{self: mesh.Key()}}, nil
 }
 
-// Sample adds a point to each link's history and trades reports with the peers.
-func (m *Monitor) Sample(now time.Time) {
+// Sample adds a point to each link's history, trades reports with the peers, and extends the timeline.
+func (m *Monitor) Sample(now time.Time, members []Member, match Match) {
 	peers, _ := m.mesh.Peers()
 	traces := make(map[transport.Key]trace, len(peers))
 	var own []entry
@@ -74,10 +75,12 @@ func (m *Monitor) Sample(now time.Time) {
 		}
 	}
 	for key, r := range m.reports {
-		if now.Sub(r.at) > reportLife {
+		// What a silent peer last said is no evidence of how its links are now.
+		if now.Sub(r.at) > reportLife || traces[key].last.State != transport.Linked {
 			delete(m.reports, key)
 		}
 	}
+	m.judge.observe(now, m.survey(members), match)
 }
 
 func (t trace) follows(p transport.Peer) bool {
@@ -102,9 +105,22 @@ func (t trace) extend(now time.Time, p transport.Peer) trace {
 	return next
 }
 
-// Health pictures the mesh as it is now. Laggards come worst first.
-func (m *Monitor) Health(members []Member, laggards []Laggard) Health {
-	var h Health
+// Health pictures the mesh as it is now.
+func (m *Monitor) Health(members []Member) Health {
+	s := m.survey(members)
+	return Health{Peers: s.peers, Pairs: s.pairs, Verdict: m.judge.verdict(s), Timeline: m.judge.timeline}
+}
+
+// A survey is what is known of the links at one moment.
+type survey struct {
+	members []Member
+	peers   []Peer
+	pairs   []Pair
+	outage  transport.Outage // this player's latest
+}
+
+func (m *Monitor) survey(members []Member) survey {
+	h := survey{members: members, outage: m.mesh.Outage()}
 	var own []entry
 	peers, _ := m.mesh.Peers()
 	for _, p := range peers {
@@ -118,16 +134,15 @@ func (m *Monitor) Health(members []Member, laggards []Laggard) Health {
 		if t := m.traces[p.Key]; t.follows(p) {
 			peer.History = t.history
 		}
-		h.Peers = append(h.Peers, peer)
+		h.peers = append(h.peers, peer)
 	}
 	self := m.mesh.Key()
-	h.Pairs = pairs(members, func(k transport.Key) []entry {
+	h.pairs = pairs(members, func(k transport.Key) []entry {
 		if k == self {
 			return own
 		}
 		return m.reports[k].entries
 	})
-	h.Verdict = verdict(h.Pairs, laggards)
 	return h
 }
 

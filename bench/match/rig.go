@@ -66,7 +66,7 @@ func report(ctx context.Context, m *health.Monitor) {
 	for ticker := time.NewTicker(health.Interval); ; {
 		select {
 		case now := <-ticker.C:
-			m.Sample(now)
+			m.Sample(now, nil, health.Match{})
 		case <-ctx.Done():
 			return
 		}

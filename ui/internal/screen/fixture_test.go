@@ -78,7 +78,7 @@ func inLobby(n, self int, name func(int) string) *stub {
 		}
 	}
 	if n > 1 {
-		room.Health.Verdict = name(n-1) + " has a bad connection: 12% of packets are lost."
+		room.Health.Verdict.Text = name(n-1) + " has a bad connection: 12% of packets are lost."
 		room.Chat = []lobby.Line{
 			{Text: name(1) + " joined"},
 			{From: name(1), Colour: 1, Time: someDay, Text: "Evening! Same teams as last week, or shall we mix them up?"},

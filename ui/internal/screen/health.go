@@ -59,7 +59,7 @@ func verdict(h health.Health, actions ...kit.Node) kit.Node {
 	if worst := worstQuality(h); worst > health.Good {
 		icon, tone = look.Warning, qualityTone(min(worst, health.Poor))
 	}
-	return banner(icon, tone, h.Verdict, actions...)
+	return banner(icon, tone, h.Verdict.Text, actions...)
 }
 
 // peer returns the link whose graphs are shown: the one that the player chose, or else the worst. There must be one.
