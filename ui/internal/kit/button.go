@@ -28,11 +28,12 @@ type Button struct {
 	Small   bool
 	OnPress func() // with no Menu, nil disables it
 	Menu    []Item
+	Tip     string
 }
 
 func (b Button) pressable() Pressable {
 	colours := look.Colours()
-	p := Pressable{Name: b.Name, OnPress: b.OnPress, Menu: b.Menu, Radius: 8}
+	p := Pressable{Name: b.Name, OnPress: b.OnPress, Menu: b.Menu, Tip: b.Tip, Radius: 8}
 	if p.Name == "" {
 		p.Name = b.Label
 	}

@@ -19,6 +19,7 @@ type Pressable struct {
 	OnPress func() // nil disables it
 	Double  bool   // the mouse must click twice; one click only takes the focus
 	Menu    []Item
+	Tip     string // explains it, on hover or focus
 	Fill    color.NRGBA
 	Border  color.NRGBA
 	Radius  float32
@@ -52,7 +53,7 @@ type Control struct {
 func (c *Control) restyle() {
 	colours := look.Colours()
 	fill, stroke, width := c.spec.Fill, c.spec.Border, float32(1)
-	if c.hovered && !c.Disabled() {
+	if c.hovered && c.acts() {
 		if fill.A == 0 {
 			fill = look.Fade(colours.Text, 0.07)
 		} else {
@@ -79,7 +80,7 @@ func (c *Control) restyle() {
 // Press does what a click would.
 func (c *Control) Press() {
 	switch {
-	case c.Disabled():
+	case !c.acts():
 		return
 	case len(c.spec.Menu) > 0:
 		c.openMenu()
@@ -123,30 +124,32 @@ func (c *Control) TypedKey(e *fyne.KeyEvent) {
 func (*Control) TypedRune(rune) {}
 
 // FocusGained implements fyne.Focusable.
-func (c *Control) FocusGained() { c.focused = true; c.restyle(); c.surface.reveal(c) }
+func (c *Control) FocusGained() { c.focused = true; c.restyle(); c.surface.reveal(c); c.offerTip(true) }
 
 // FocusLost implements fyne.Focusable.
-func (c *Control) FocusLost() { c.focused = false; c.restyle() }
+func (c *Control) FocusLost() { c.focused = false; c.restyle(); c.offerTip(false) }
 
 // MouseIn implements desktop.Hoverable.
-func (c *Control) MouseIn(*desktop.MouseEvent) { c.hovered = true; c.restyle() }
+func (c *Control) MouseIn(*desktop.MouseEvent) { c.hovered = true; c.restyle(); c.offerTip(true) }
 
 // MouseMoved implements desktop.Hoverable.
 func (*Control) MouseMoved(*desktop.MouseEvent) {}
 
 // MouseOut implements desktop.Hoverable.
-func (c *Control) MouseOut() { c.hovered = false; c.restyle() }
+func (c *Control) MouseOut() { c.hovered = false; c.restyle(); c.offerTip(false) }
 
 // Cursor implements desktop.Cursorable.
 func (c *Control) Cursor() desktop.Cursor {
-	if c.Disabled() {
+	if !c.acts() {
 		return desktop.DefaultCursor
 	}
 	return desktop.PointerCursor
 }
 
 // Disabled implements fyne.Disableable, by which Tab skips the control.
-func (c *Control) Disabled() bool { return c.spec.OnPress == nil && len(c.spec.Menu) == 0 }
+func (c *Control) Disabled() bool { return !c.acts() && c.spec.Tip == "" }
+
+func (c *Control) acts() bool { return c.spec.OnPress != nil || len(c.spec.Menu) > 0 }
 
 // Enable implements fyne.Disableable. It does nothing: the Pressable decides.
 func (*Control) Enable() {}

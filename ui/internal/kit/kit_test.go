@@ -10,6 +10,7 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/test"
 	"pgregory.net/rapid"
 
@@ -192,4 +193,78 @@ func TestDoubleNeedsTwoClicks(t *testing.T) {
 			t.Errorf("a double click pressed it %d times", presses)
 		}
 	})
+}
+
+func TestMixedDirectionsKeepTheirOrderAndSpaces(t *testing.T) {
+	for typed, leftToRight := range map[string]string{
+		"plain (text)":            "plain (text)",
+		"hi שלום עולם there":      "hi |עולם| |שלום| there",
+		"שלום Ada Bo עולם!":       "!|עולם| |Ada Bo| |שלום",
+		"at חדר 12 now":           "at |12| |חדר| now",
+		"مرحبا (123) يا":          "يا| |(|123|)| |مرحبا",
+		"go אחת 2 שלוש ok, ארבע.": "go |שלוש| |2| |אחת| ok, |ארבע|.",
+	} {
+		var got []string
+		for _, p := range arrange(typed, readsRTL(typed)) {
+			got = append(got, p.text)
+		}
+		if strings.Join(got, "|") != leftToRight {
+			t.Errorf("%q is set as %q, want %q", typed, got, strings.Split(leftToRight, "|"))
+		}
+	}
+}
+
+func TestArrangingLosesNoByte(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		line := rapid.StringMatching(`[abשלمر12 (),.🙂\x{05b8}]{0,30}`).Draw(t, "line")
+		pieces := arrange(line, readsRTL(line))
+		slices.SortFunc(pieces, func(a, b piece) int { return a.start - b.start })
+		var whole string
+		for _, p := range pieces {
+			whole += line[p.start:p.end]
+		}
+		if whole != line {
+			t.Fatalf("the pieces make %q", whole)
+		}
+	})
+}
+
+func TestTextIsSelectedAndCopiedAsItWasTyped(t *testing.T) {
+	long := strings.Repeat("one two ", 12) + strings.Repeat("x", 60)
+	s, c := show(t, func() Node {
+		return Selectable{Name: "all", Content: Column(Text("שלום Ada עולם"), Text(long).Wrap(), Text("last line"))}
+	})
+	sel := s.objects[0].(*Selection)
+	copied := func(want string) {
+		t.Helper()
+		if sel.TypedShortcut(&fyne.ShortcutCopy{}); app.Clipboard().Content() != want {
+			t.Errorf("copied %q, want %q", app.Clipboard().Content(), want)
+		}
+	}
+	c.FocusNext()
+	copied("last line")
+	sel.TypedKey(&fyne.KeyEvent{Name: fyne.KeyUp})
+	copied(long)
+	sel.TypedShortcut(&fyne.ShortcutSelectAll{})
+	copied("שלום Ada עולם\n" + long + "\nlast line")
+	sel.MouseDown(&desktop.MouseEvent{PointEvent: fyne.PointEvent{Position: fyne.NewPos(290, 5)}}) // where right-to-left text begins
+	sel.Dragged(&fyne.DragEvent{PointEvent: fyne.PointEvent{Position: fyne.NewPos(Text("").widthOf("one"), 28)}})
+	copied("שלום Ada עולם\none")
+}
+
+func TestATipShowsOnHoverAndOnFocus(t *testing.T) {
+	s, c := show(t, func() Node { return Column(Explained("figure", "Why", Text("42"))) })
+	shows := func(want bool) {
+		t.Helper()
+		if slices.Contains(s.Lines(), "Why") != want {
+			t.Errorf("the surface has %q", s.Lines())
+		}
+	}
+	shows(false)
+	s.Control("figure").MouseIn(nil)
+	shows(true)
+	s.Control("figure").MouseOut()
+	shows(false)
+	c.FocusNext()
+	shows(true)
 }

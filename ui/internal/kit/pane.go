@@ -58,13 +58,13 @@ func (n Scroll) place(s *Surface, at fyne.Position, size fyne.Size) {
 // A pane is the widget behind a Scroll.
 type pane struct {
 	widget.BaseWidget
-	scroll  *container.Scroll
-	inner   *Surface
-	content Node
+	scroll       *container.Scroll
+	inner, outer *Surface
+	content      Node
 }
 
 func newPane(outer *Surface) *pane {
-	p := &pane{}
+	p := &pane{outer: outer}
 	p.inner = NewSurface(fyne.Size{}, func() Node { return p.content })
 	p.inner.parent, p.inner.root = p, outer.root
 	p.scroll = container.NewVScroll(p.inner)
@@ -92,13 +92,15 @@ func (p *pane) scrollTo(y float32) {
 func (p *pane) CreateRenderer() fyne.WidgetRenderer { return widget.NewSimpleRenderer(p.scroll) }
 
 // reveal scrolls to a control that has gained the focus.
-func (s *Surface) reveal(o fyne.CanvasObject) {
+func (s *Surface) reveal(o fyne.CanvasObject) { s.revealSpan(o.Position().Y, o.Size().Height) }
+
+func (s *Surface) revealSpan(y, height float32) {
 	if s == nil || s.parent == nil {
 		return
 	}
 	const margin = 12
 	scroll := s.parent.scroll
-	top, bottom := o.Position().Y-margin, o.Position().Y+o.Size().Height+margin
+	top, bottom := y-margin, y+height+margin
 	s.parent.scrollTo(min(max(scroll.Offset.Y, bottom-scroll.Size().Height), top))
 }
 

@@ -6,11 +6,12 @@ import (
 
 // parts are the canvas objects that a surface keeps from one update to the next.
 type parts struct {
-	rects    pool[rectStyle, *canvas.Rectangle]
-	texts    pool[textRun, *canvas.Text]
-	drawings pool[string, *picture]
-	controls pool[string, *Control]
-	panes    pool[string, *pane]
+	rects      pool[rectStyle, *canvas.Rectangle]
+	texts      pool[textRun, *canvas.Text]
+	drawings   pool[string, *picture]
+	controls   pool[string, *Control]
+	panes      pool[string, *pane]
+	selections pool[string, *Selection]
 
 	// repaint is never shown. Refreshing it asks for a new frame without discarding any texture.
 	repaint canvas.Rectangle
@@ -22,6 +23,7 @@ func (p *parts) sweep() {
 	p.drawings.sweep()
 	p.controls.sweep()
 	p.panes.sweep()
+	p.selections.sweep()
 }
 
 // A pool hands the nth request for a key the object that the nth request got in the last update.

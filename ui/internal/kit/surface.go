@@ -46,6 +46,9 @@ type Surface struct {
 	objects, previous []fyne.CanvasObject
 	parts             parts
 	overflow          []string
+	updating          bool
+	selection         *Selection // while its content is being placed
+	tip               *Control   // whose tip is on show
 }
 
 // NewSurface returns a surface that shows whatever build returns, which may be nil.
@@ -58,14 +61,17 @@ func NewSurface(minSize fyne.Size, build func() Node) *Surface {
 
 // Update builds the tree again and shows what changed.
 func (s *Surface) Update() {
-	if s.Size().IsZero() {
+	if s.Size().IsZero() || s.updating { // a control that loses the focus by going asks for an update too
 		return
 	}
+	s.updating = true
+	defer func() { s.updating = false }()
 	s.objects, s.previous = s.previous[:0], s.objects
 	s.overflow = nil
 	if n := s.build(); n != nil {
 		n.place(s, fyne.Position{}, s.Size())
 	}
+	s.placeTip()
 	s.parts.sweep()
 	if slices.Equal(s.objects, s.previous) {
 		return

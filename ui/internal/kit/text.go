@@ -176,11 +176,23 @@ func (l *Label) measure(width float32) fyne.Size {
 }
 
 func (l *Label) place(s *Surface, at fyne.Position, size fyne.Size) {
-	for _, line := range l.lines(size.Width) {
-		run := l.textRun
-		run.text = line
-		extent := run.extent(line)
-		s.add(s.parts.texts.get(run, run.object), at.AddXY(l.align.offset(size.Width-extent.Width), (l.lineHeight()-extent.Height)/2), extent)
+	lines, rtl := l.lines(size.Width), readsRTL(l.text)
+	for i, line := range lines {
+		var offset int
+		if s.selection != nil {
+			offset = s.selection.addLine(l, lines, i)
+		}
+		x := at.X + l.align.offset(size.Width-l.extent(line).Width)
+		for _, p := range arrange(line, rtl) {
+			run := l.textRun
+			run.text = p.text
+			extent := run.extent(p.text)
+			s.add(s.parts.texts.get(run, run.object), fyne.NewPos(x, at.Y+(l.lineHeight()-extent.Height)/2), extent)
+			if p.start, p.end = p.start+offset, p.end+offset; s.selection != nil {
+				s.selection.spans = append(s.selection.spans, span{p, l.textRun, fyne.NewPos(x, at.Y), extent.Width})
+			}
+			x += extent.Width
+		}
 		at.Y += l.lineHeight()
 	}
 }
