@@ -32,6 +32,7 @@ cross: toolchain ## Play one replay on amd64, on arm64 under qemu, and as a Wind
 vet: toolchain ## Type-check all code, also without cgo for Windows and macOS
 	@scripts/setup check
 	go build ./...
+	@scripts/check-release
 	for m in $(MODULES); do go -C $$m vet ./... || exit; done
 	for os in windows darwin; do GOOS=$$os CGO_ENABLED=0 go vet $$(go list ./... | grep -vE '/(ui|icons)(/|$$)') || exit; done
 

@@ -19,22 +19,22 @@ var colours = []color.RGBA{
 	{200, 120, 240, 255}, {80, 220, 220, 255}, {250, 150, 200, 255}, {220, 220, 220, 255},
 }
 
-func (g *game) Layout(int, int) (int, int) { return rules.Width, rules.Height }
+func (b *blaster) Layout(int, int) (int, int) { return rules.Width, rules.Height }
 
-func (g *game) Draw(screen *ebiten.Image) {
-	if g.session == nil {
-		g.drawLobby(screen)
+func (b *blaster) Draw(screen *ebiten.Image) {
+	if !b.now.Playing {
+		b.drawLobby(screen)
 		return
 	}
-	if me, ok := g.me(); ok {
+	if me, ok := b.me(); ok {
 		vector.DrawFilledCircle(screen, me.Pos.X, me.Pos.Y, rules.Sight, color.RGBA{28, 34, 44, 255}, false)
 	}
 	for _, p := range rules.Pillars {
 		vector.DrawFilledCircle(screen, p.X, p.Y, rules.PillarRadius, color.RGBA{80, 86, 98, 255}, false)
 	}
-	board := fmt.Sprintf("First to %d  (%v, %d ms ahead)", rules.Goal, g.status.Phase, g.status.Lead.Milliseconds())
-	for _, s := range g.seen {
-		who, x, y := g.names[s.Owner], s.Pos.X, s.Pos.Y
+	board := fmt.Sprintf("First to %d  (%v, %d ms ahead)", rules.Goal, b.now.Report.Phase, b.now.Report.Lead.Milliseconds())
+	for _, s := range b.seen {
+		who, x, y := b.now.Match.Player(s.Owner), s.Pos.X, s.Pos.Y
 		colour := colours[who.Colour%len(colours)]
 		switch s.Kind {
 		case rules.Avatar:
@@ -49,18 +49,30 @@ func (g *game) Draw(screen *ebiten.Image) {
 			board += fmt.Sprintf("   %s: %.0f", who.Name, s.Props[0])
 		}
 	}
-	for _, s := range g.sparks {
+	for _, s := range b.sparks {
 		vector.StrokeCircle(screen, s.pos.X, s.pos.Y, 4+16*float32(time.Since(s.at))/float32(sparkTime), 2, color.White, false)
 	}
 	ebitenutil.DebugPrintAt(screen, board, 8, 4)
 }
 
-func (g *game) drawLobby(screen *ebiten.Image) {
-	lines := []string{g.outcome, "Game ID: " + g.room.ID, ""}
-	for _, m := range g.room.Members {
+func (b *blaster) drawLobby(screen *ebiten.Image) {
+	lines := []string{b.outcome(), "Game ID: " + b.now.Lobby.ID, ""}
+	for _, m := range b.now.Lobby.Members {
 		state := map[bool]string{true: "ready", false: "not ready"}[m.Ready || m.Host]
 		lines = append(lines, fmt.Sprintf("  %s (%s)", m.Name, state))
 	}
 	lines = append(lines, "", "Space: get ready or, as the host, start. Arrows or WASD steer, and a click fires.")
 	ebitenutil.DebugPrintAt(screen, strings.Join(lines, "\n"), 16, 16)
+}
+
+func (b *blaster) outcome() string {
+	if b.now.Err != nil {
+		return b.now.Err.Error()
+	}
+	for _, s := range b.seen {
+		if s.Kind == rules.Score && s.Props[0] == rules.Goal {
+			return b.now.Match.Player(s.Owner).Name + " won."
+		}
+	}
+	return ""
 }
