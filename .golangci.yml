@@ -13,47 +13,56 @@ linters:
       require-specific: true
     depguard:
       rules:
+        # The floors, from the top: ui, app, server, game, lobby and sync, transport, internal. Each imports only
+        # those below it. Tests may reach up, for a server or a demo game to test against.
         fyne-only-in-ui:
-          files: ["$all", "!**/ui/**", "!**/bench/**"]
+          files: ["$all", "!${base-path}/ui/**", "!${base-path}/bench/**"]
           deny:
             - {pkg: fyne.io, desc: only ui imports Fyne}
-        library:
-          files: ["**/transport/**", "**/lobby/**", "**/sync/**", "**/internal/netio/**", "**/internal/directory/**"]
+        below-ui:
+          files: ["${base-path}/app/**", "${base-path}/server/**", "${base-path}/game/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "${base-path}/internal/**"]
           deny:
-            - {pkg: github.com/spf13/cobra, desc: a game that imports the library compiles no cobra}
-            - {pkg: github.com/muster/muster/app, desc: the library does not know the app}
-            - {pkg: github.com/muster/muster/app/cli, desc: the library does not know the app}
-            - {pkg: github.com/muster/muster/app/share, desc: the library does not know the app}
-            - {pkg: github.com/muster/muster/ui, desc: the library does not know the app}
-        no-server-in-library:
-          files: ["**/transport/**", "**/lobby/**", "**/sync/**", "**/internal/netio/**", "**/internal/directory/**", "!$test"]
+            - {pkg: github.com/muster/muster/ui, desc: the window is the top floor}
+        below-app:
+          files: ["${base-path}/server/**", "${base-path}/game/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "${base-path}/internal/**", "!$test"]
           deny:
-            - {pkg: github.com/muster/muster/server, desc: a game compiles no Valkey or Prometheus}
-            - {pkg: github.com/muster/muster/app/skirmish, desc: the library does not know the demo}
+            - {pkg: github.com/muster/muster/app, desc: the library and the server do not know the app}
+            - {pkg: github.com/spf13/cobra, desc: a game compiles no cobra}
+        no-server:
+          files: ["${base-path}/ui/**", "${base-path}/app/**", "${base-path}/game/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "${base-path}/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster/server, desc: only musterd compiles the server}
             - {pkg: github.com/valkey-io, desc: a game compiles no Valkey}
             - {pkg: github.com/prometheus, desc: a game compiles no Prometheus}
-        transport:
-          files: ["**/transport/**", "**/internal/netio/**", "!$test"]
+        below-game:
+          files: ["${base-path}/server/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "${base-path}/internal/**", "!$test"]
           deny:
-            - {pkg: github.com/muster/muster/lobby, desc: transport lies below lobby}
-            - {pkg: github.com/muster/muster/sync, desc: transport lies below sync}
-            - {pkg: github.com/muster/muster/internal/directory, desc: lobby carries signals; transport only makes them}
-        lobby:
-          files: ["**/lobby/**", "!$test"]
-          deny:
-            - {pkg: github.com/muster/muster/sync, desc: lobby and sync do not know each other}
-        sync:
-          files: ["**/sync/**", "**/app/skirmish/**", "**/app/share/**", "!$test"]
+            - {pkg: github.com/muster/muster/game, desc: game lies above lobby and sync}
+        no-lobby:
+          files: ["${base-path}/server/**", "${base-path}/sync/**", "${base-path}/transport/**", "${base-path}/internal/**", "${base-path}/app/skirmish/**", "${base-path}/app/share/**", "!$test"]
           deny:
             - {pkg: github.com/muster/muster/lobby, desc: these are handed a live mesh and do not know the lobby}
-        directory:
-          list-mode: strict
-          files: ["**/internal/directory/**", "!$test"]
-          allow: [$gostd]
+        no-sync:
+          files: ["${base-path}/server/**", "${base-path}/lobby/**", "${base-path}/transport/**", "${base-path}/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster/sync, desc: lobby and sync do not know each other}
+        below-transport:
+          files: ["${base-path}/internal/**", "!${base-path}/internal/lab/**", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster/transport, desc: internal is the bottom floor}
+        no-directory:
+          files: ["${base-path}/transport/**", "${base-path}/sync/**", "${base-path}/game/**", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster/internal/directory, desc: lobby carries signals; transport only makes them}
+        no-lab:
+          files: ["${base-path}/ui/**", "${base-path}/app/**", "${base-path}/server/**", "${base-path}/game/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster/internal/lab, desc: test rigs are for tests}
         examples:
-          files: ["**/examples/**"]
+          files: ["${base-path}/examples/**"]
           deny:
             - {pkg: github.com/muster/muster/internal, desc: examples use the public packages alone}
+            - {pkg: github.com/muster/muster/app, desc: the app promises no API}
   exclusions:
     presets: [std-error-handling]
 formatters:
