@@ -29,8 +29,9 @@ const (
 type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	ProgramDir     string            // its settings file supplies defaults
-	Network        transport.Network // zero: the operating system's
+	Getenv         func(string) string // nil: no variables
+	ProgramDir     string              // its settings file supplies defaults
+	Network        transport.Network   // zero: the operating system's
 
 	// Window runs the window until it is closed, joining target first if that is
 	// not empty. It is nil in a build that has none.

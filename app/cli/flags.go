@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -32,7 +33,7 @@ func (f *commonFlags) register(root *cobra.Command) {
 	set.StringVar(&f.settings.Server, "server", "", "address server's `URL`")
 	set.BoolVar(&f.lan, "lan", false, "LAN only: no STUN, registration or port mapping, and only local players")
 	set.StringArrayVar(&f.stun, "stun", nil, "STUN server as `HOST:PORT` (repeatable), or none; replaces the public ones")
-	set.StringVar(&f.settings.TURN, "turn", "", "TURN `server` as turn:USER:PASSWORD@HOST:PORT")
+	set.StringVar(&f.settings.TURN, "turn", "", "TURN `server` as turn:USER:PASSWORD@HOST:PORT; $"+turnVariable+" hides it from other users")
 	set.StringVar(&f.simulate, "simulate", "", "worsen this player's outgoing packets, such as `delay=80ms,jitter=10ms,loss=5%`")
 	set.BoolVar(&f.noPortMap, "no-port-map", false, "do not ask the router to forward the port")
 	set.BoolVar(&f.noDiscovery, "no-discovery", false, "neither announce nor look for games by broadcast and mDNS")
@@ -41,6 +42,7 @@ func (f *commonFlags) register(root *cobra.Command) {
 
 func (f *commonFlags) apply(o *app.Options, env Env) (err error) {
 	f.settings.STUN = strings.Join(f.stun, ",")
+	f.settings.TURN = cmp.Or(f.settings.TURN, env.variable(turnVariable))
 	if o.Overrides, err = f.settings.Clean(); err != nil {
 		return fmt.Errorf("--%w", err)
 	}

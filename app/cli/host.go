@@ -37,7 +37,10 @@ func (p *program) hostCommand(dedicated bool) *cobra.Command {
 			if dedicated && o.Match.StartAt == 0 {
 				p.printer().event(app.Notice{Text: "No match will start, as --players was not given."})
 			}
-			o.Password = stay.password
+			var err error
+			if o.Password, err = stay.password.read(p.env); err != nil {
+				return err
+			}
 			return p.stay(cmd.Context(), stay, func(player *app.App) { player.Host(o) })
 		},
 	}

@@ -30,7 +30,10 @@ func (p *program) joinCommand() *cobra.Command {
 			if cmd.Flags().Changed("timeout") {
 				o.Timeout = timeout
 			}
-			o.Password = stay.password
+			var err error
+			if o.Password, err = stay.password.read(p.env); err != nil {
+				return err
+			}
 			return p.stay(cmd.Context(), stay, func(player *app.App) { player.Join(o) })
 		},
 	}

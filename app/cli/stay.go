@@ -20,14 +20,14 @@ const foregroundPoll = time.Second
 
 // stayFlags are shared by the commands that sit in a lobby.
 type stayFlags struct {
-	password string
+	password passwordFlags
 	options  app.Options
 	forever  bool // go on after a match
 }
 
 func (f *stayFlags) register(cmd *cobra.Command) {
 	set := cmd.Flags()
-	set.StringVar(&f.password, "password", "", "the game's `password`")
+	f.password.register(set)
 	set.DurationVar(&f.options.Patience, "patience", 30*time.Second, "how long a cut-off player tries to get back before playing on alone")
 	set.StringArrayVar(&f.options.Shares, "share", nil, "offer a local `game` to the lobby: tcp:PORT, udp:PORT or a preset such as openttd (repeatable)")
 	set.BoolVar(&f.options.SharePublicly, "share-publicly", false, "share even in a public lobby with no password")
