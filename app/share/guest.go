@@ -26,7 +26,7 @@ func (t *Tunnel) Accept(id ID) error {
 	if s == nil {
 		return ErrGone
 	}
-	defer t.notify()
+	defer t.changed.Notify()
 	return t.accept(s)
 }
 
@@ -37,7 +37,7 @@ func (t *Tunnel) Decline(id ID) {
 	if s := t.offeredAs(id); s != nil {
 		t.choices[s.choice()] = false
 		t.release(s)
-		t.notify()
+		t.changed.Notify()
 	}
 }
 

@@ -234,5 +234,5 @@ func (t *Tunnel) showOffers(p *peer) {
 			s.listening[i] = port.Listening
 		}
 	}
-	t.notify()
+	t.changed.Notify()
 }

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -114,15 +113,12 @@ func (l *portList) UnmarshalTOML(value any) error {
 	return nil
 }
 
-// pasted matches what comes along with a preset that is copied from a chat or a web page.
-var pasted = regexp.MustCompile("(?m)^```\\w*$|\u00a0")
-
 func parsePresets(data []byte) (games Presets, err error) {
 	var file struct {
 		Version int
 		Game    []preset
 	}
-	meta, err := toml.Decode(pasted.ReplaceAllString(edited.Text(data), " "), &file)
+	meta, err := toml.Decode(strings.ReplaceAll(edited.Text(data), "\u00a0", " "), &file)
 	if file.Version > presetsVersion {
 		return nil, fmt.Errorf("the file is of version %d and this Muster reads version %d: update Muster", file.Version, presetsVersion)
 	}

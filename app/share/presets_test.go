@@ -53,7 +53,7 @@ func TestOwnPresetsAddAndReplaceHoweverTheFileWasSaved(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for name, content := range map[string]string{
-		"pasted":  "```toml\n" + strings.ReplaceAll(sample, " = ", "\u00a0= ") + "```\n",
+		"pasted":  strings.ReplaceAll(sample, " = ", "\u00a0= "),
 		"Notepad": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"), "UTF-16": string(wide), "Windows-1252": strings.ReplaceAll(sample, "é", "\xe9"),
 	} {
 		if got, err := load(t, content); err != nil || !reflect.DeepEqual(got, want) {

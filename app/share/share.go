@@ -179,7 +179,7 @@ func (t *Tunnel) unshare(s *share) {
 func (t *Tunnel) publish() {
 	t.version++
 	t.tell()
-	t.notify()
+	t.changed.Notify()
 }
 
 // release closes all that a share has open on this computer.
@@ -221,7 +221,7 @@ func (t *Tunnel) checkListening(s *share) {
 func (t *Tunnel) setProblem(s *share, problem string) {
 	if s.problem != problem {
 		s.problem = problem
-		t.notify()
+		t.changed.Notify()
 	}
 }
 
@@ -241,7 +241,7 @@ func (t *Tunnel) Shares() (shares []Share, changed <-chan struct{}) {
 	for _, s := range slices.Concat(t.mine, t.offered()) {
 		shares = append(shares, s.view())
 	}
-	return shares, t.changed
+	return shares, t.changed.Next()
 }
 
 func (s *share) view() Share {

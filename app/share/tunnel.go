@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/transport"
 )
 
@@ -84,14 +85,14 @@ type Tunnel struct {
 	streams, flows int
 	lent           uint64 // of spareWindow
 	scratch        []byte
-	changed        chan struct{}
+	changed        wait.Change
 }
 
 // Open starts hearing of shares on m. Nothing listens on this computer until a share is accepted.
 func Open(m *transport.Mesh, c Config) (*Tunnel, error) {
 	t := &Tunnel{
 		mesh: m, config: c, network: netio.Of(c.Network), peers: map[transport.Key]*peer{},
-		choices: map[choice]bool{}, changed: make(chan struct{}),
+		choices: map[choice]bool{},
 	}
 	for i, spec := range channelSpecs {
 		channel, err := m.Open(spec.name, spec.options)
@@ -215,9 +216,4 @@ func (t *Tunnel) takeFrame(p *peer, f frame) {
 func (t *Tunnel) trySend(channel int, p *peer, f frame) bool {
 	t.scratch = f.appendTo(t.scratch[:0])
 	return t.channels[channel].TrySend(p.key, t.scratch) == nil
-}
-
-func (t *Tunnel) notify() {
-	close(t.changed)
-	t.changed = make(chan struct{})
 }
