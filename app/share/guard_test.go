@@ -133,7 +133,7 @@ func TestSharerReachesNothingThatItsGuestDidNotAccept(t *testing.T) {
 		if s.local.Load() != 1 {
 			t.Errorf("%d datagrams reached the guest's computer, want only the last", s.local.Load())
 		}
-		if offer(8080); s.only().Accepted || s.network.ServesTCP(8080) || s.network.ServesTCP(25565) {
+		if offer(8080); s.only().Accepted || s.network.ServesTCP(netip.MustParseAddrPort("127.0.0.1:8080")) || s.network.ServesTCP(netip.MustParseAddrPort("127.0.0.1:25565")) {
 			t.Error("the acceptance outlived a change of ports")
 		}
 	})

@@ -194,10 +194,11 @@ func (t *Tunnel) release(s *share) {
 }
 
 func (t *Tunnel) serves(p Port) bool {
+	serves := t.network.ServesUDP
 	if p.Protocol == TCP {
-		return t.network.ServesTCP(p.Number)
+		serves = t.network.ServesTCP
 	}
-	return t.network.ServesUDP(p.Number)
+	return serves(netip.AddrPortFrom(loopback, p.Number)) || serves(netip.AddrPortFrom(netip.IPv6Loopback(), p.Number))
 }
 
 func (t *Tunnel) served(ports []Port) []bool {

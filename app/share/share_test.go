@@ -24,7 +24,9 @@ func TestNothingListensUntilAcceptedAndThenOnlyOnLoopback(t *testing.T) {
 		_, changed := guest.Shares()
 		id := sharer.share("OpenTTD")
 		<-changed
-		listens := func() [2]bool { return [2]bool{guest.net.ServesTCP(3979), guest.net.ServesUDP(3979)} }
+		listens := func() [2]bool {
+			return [2]bool{guest.net.ServesTCP(netip.MustParseAddrPort("127.0.0.1:3979")), guest.net.ServesUDP(netip.MustParseAddrPort("127.0.0.1:3979"))}
+		}
 		if s := guest.view(id); s.Name != "OpenTTD" || s.Hint == "" || s.Accepted || s.Ports[0].Local.IsValid() || listens() != [2]bool{} {
 			t.Errorf("before accepting: %+v, listening %v", s, listens())
 		}
@@ -77,7 +79,7 @@ func TestConnectionsEndAtOnceWithTheirShareOrMember(t *testing.T) {
 				}
 				settle()
 				_, listed := m[2].sees(id)
-				equal(t, "still listed or listening", listed || m[2].net.ServesTCP(3979), false)
+				equal(t, "still listed or listening", listed || m[2].net.ServesTCP(netip.MustParseAddrPort("127.0.0.1:3979")), false)
 				equal(t, "accepting it", m[2].Accept(id), share.ErrGone)
 			})
 		})
@@ -129,7 +131,7 @@ func TestAShareNeverLeadsToAThirdComputer(t *testing.T) {
 	play(t, 3, meshtest.Options{}, func(t *testing.T, _ *meshtest.Group, m []member) {
 		first, second := must(m[0].try("tcp:3979")), must(m[1].try("tcp:3979"))
 		settle()
-		equal(t, "a sharer keeps its own port free", m[0].net.ServesTCP(3979) || m[1].net.ServesTCP(3979), false)
+		equal(t, "a sharer keeps its own port free", m[0].net.ServesTCP(netip.MustParseAddrPort("127.0.0.1:3979")) || m[1].net.ServesTCP(netip.MustParseAddrPort("127.0.0.1:3979")), false)
 		equal(t, "two shares have two ports", m[2].local(first) != m[2].local(second), true)
 		_, err := m[2].try("tcp:3979")
 		mentions(t, err, "leads to another member's")

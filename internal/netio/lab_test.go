@@ -126,7 +126,8 @@ func TestBroadcastAndMulticastNeedNoRouteAndReachEverySharer(t *testing.T) {
 func TestSocketBoundToAGroupLeavesUnicastToOthers(t *testing.T) {
 	h := must(newLab(t).LAN("lan", 1))[0]
 	serves := func() (tcp, udp bool) {
-		on(t, h, func() error { tcp, udp = system.ServesTCP(4445), system.ServesUDP(4445); return nil })
+		at := netip.MustParseAddrPort("127.0.0.1:4445")
+		on(t, h, func() error { tcp, udp = system.ServesTCP(at), system.ServesUDP(at); return nil })
 		return tcp, udp
 	}
 	for _, group := range []string{"224.0.2.60:4445", "255.255.255.255:4445", "192.168.1.255:4445"} {

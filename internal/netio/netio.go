@@ -48,10 +48,12 @@ type Network interface {
 	ListenTCP(local netip.AddrPort) (net.Listener, error)
 	// DialTCP connects, with Nagle's algorithm off.
 	DialTCP(ctx context.Context, to netip.AddrPort) (TCPConn, error)
-	// ServesTCP and ServesUDP report whether some program has a port open where 127.0.0.1 or ::1
-	// reaches it. They send it nothing, unless the port is one that only an administrator may bind.
-	ServesTCP(port uint16) bool
-	ServesUDP(port uint16) bool
+	// DialTCPFrom is DialTCP from one of this computer's addresses.
+	DialTCPFrom(ctx context.Context, from netip.Addr, to netip.AddrPort) (TCPConn, error)
+	// ServesTCP and ServesUDP report whether some program has a port open at one of this computer's
+	// addresses. They send it nothing, unless the port is one that only an administrator may bind.
+	ServesTCP(at netip.AddrPort) bool
+	ServesUDP(at netip.AddrPort) bool
 	// Interfaces lists the interfaces that are up, loopback included.
 	Interfaces() ([]Interface, error)
 	// LookupHost resolves a name, or fails with a *net.DNSError. Resolve also takes literal addresses.

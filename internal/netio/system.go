@@ -53,40 +53,46 @@ func (system) DialTCP(ctx context.Context, to netip.AddrPort) (TCPConn, error) {
 	return conn, nil
 }
 
+func (system) DialTCPFrom(ctx context.Context, from netip.Addr, to netip.AddrPort) (TCPConn, error) {
+	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPortFrom(from, 0), to)
+	if err != nil {
+		return nil, classify(err)
+	}
+	return conn, nil
+}
+
 // A connection would be noticed: games log it, and some give it a player's slot. So the test is whether
 // the port can be bound, without listening on it.
-func (s system) ServesTCP(port uint16) bool {
-	taken, known := bindClashes(syscall.SOCK_STREAM, port)
+func (s system) ServesTCP(at netip.AddrPort) bool {
+	taken, known := bindClashes(syscall.SOCK_STREAM, at)
 	if known {
 		return taken
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), loopbackDialTime)
 	defer cancel()
-	conn, err := s.DialTCP(ctx, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port))
+	conn, err := s.DialTCP(ctx, at)
 	if err == nil {
 		conn.Close()
 	}
 	return err == nil
 }
 
-func (system) ServesUDP(port uint16) bool {
-	taken, known := bindClashes(syscall.SOCK_DGRAM, port)
+func (system) ServesUDP(at netip.AddrPort) bool {
+	taken, known := bindClashes(syscall.SOCK_DGRAM, at)
 	return taken || !known
 }
 
-func bindClashes(kind int, port uint16) (taken, known bool) {
-	p := int(port)
-	addrs := []syscall.Sockaddr{
-		&syscall.SockaddrInet4{Port: p, Addr: [4]byte{127, 0, 0, 1}}, &syscall.SockaddrInet6{Port: p, Addr: [16]byte{15: 1}},
+func bindClashes(kind int, at netip.AddrPort) (taken, known bool) {
+	family, p := syscall.AF_INET6, int(at.Port())
+	addrs := []syscall.Sockaddr{&syscall.SockaddrInet6{Port: p, Addr: at.Addr().As16()}, &syscall.SockaddrInet6{Port: p}}
+	if at.Addr().Is4() {
+		family = syscall.AF_INET
+		addrs = []syscall.Sockaddr{&syscall.SockaddrInet4{Port: p, Addr: at.Addr().As4()}, &syscall.SockaddrInet4{Port: p}}
 	}
-	if runtime.GOOS != "linux" { // Elsewhere a bind clashes only with one to the very same address.
-		addrs = append(addrs, &syscall.SockaddrInet4{Port: p}, &syscall.SockaddrInet6{Port: p})
+	if runtime.GOOS == "linux" { // Elsewhere a bind clashes only with one to the very same address.
+		addrs = addrs[:1]
 	}
 	for _, a := range addrs {
-		family := syscall.AF_INET6
-		if _, is4 := a.(*syscall.SockaddrInet4); is4 {
-			family = syscall.AF_INET
-		}
 		if err := classify(tryBind(family, kind, a)); errors.Is(err, ErrAddrInUse) {
 			return true, true
 		} else if errors.Is(err, os.ErrPermission) {

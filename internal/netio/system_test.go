@@ -97,7 +97,7 @@ func TestServesSeesAnOpenPort(t *testing.T) {
 	}
 	defer l.Close()
 	conn := listenUDP(t, anyLoopbackPort, UDPOptions{Shared: true})
-	if tcp, udp := Of(Handle{}).ServesTCP(AddrPort(l.Addr()).Port()), Of(Handle{}).ServesUDP(conn.LocalAddr().Port()); !tcp || !udp {
+	if tcp, udp := Of(Handle{}).ServesTCP(AddrPort(l.Addr())), Of(Handle{}).ServesUDP(conn.LocalAddr()); !tcp || !udp {
 		t.Errorf("TCP %v, UDP %v", tcp, udp)
 	}
 }

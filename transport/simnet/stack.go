@@ -154,20 +154,16 @@ func (s *stack) Interfaces() ([]netio.Interface, error) {
 	return all, nil
 }
 
-func reachedByLoopback(bound netip.Addr) bool {
-	return covers(bound, loopback4.Addr()) || covers(bound, loopback6.Addr())
-}
-
-func (s *stack) ServesTCP(port uint16) bool {
+func (s *stack) ServesTCP(at netip.AddrPort) bool {
 	s.inet.lock()
 	defer s.inet.unlock()
-	return slices.ContainsFunc(s.listeners[port], func(l *listener) bool { return reachedByLoopback(l.local.Addr()) })
+	return slices.ContainsFunc(s.listeners[at.Port()], func(l *listener) bool { return overlap(l.local.Addr(), at.Addr()) })
 }
 
-func (s *stack) ServesUDP(port uint16) bool {
+func (s *stack) ServesUDP(at netip.AddrPort) bool {
 	s.inet.lock()
 	defer s.inet.unlock()
-	return slices.ContainsFunc(s.udp[port], func(u *udpSocket) bool { return reachedByLoopback(u.local.Addr()) })
+	return slices.ContainsFunc(s.udp[at.Port()], func(u *udpSocket) bool { return overlap(u.local.Addr(), at.Addr()) })
 }
 
 func (s *stack) Gateway() (netip.Addr, error) {

@@ -72,17 +72,21 @@ func (l *listener) Close() error {
 }
 
 func (s *stack) DialTCP(ctx context.Context, to netip.AddrPort) (netio.TCPConn, error) {
+	return s.DialTCPFrom(ctx, netip.Addr{}, to)
+}
+
+func (s *stack) DialTCPFrom(ctx context.Context, from netip.Addr, to netip.AddrPort) (netio.TCPConn, error) {
 	s.inet.lock()
 	defer s.inet.unlock()
-	c, err := s.dial(ctx, netip.AddrPortFrom(to.Addr().Unmap(), to.Port()))
+	c, err := s.dial(ctx, from, netip.AddrPortFrom(to.Addr().Unmap(), to.Port()))
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Addr: net.TCPAddrFromAddrPort(to), Err: err}
 	}
 	return c, nil
 }
 
-func (s *stack) dial(ctx context.Context, to netip.AddrPort) (*stream, error) {
-	_, from, err := s.path(netip.Addr{}, to.Addr(), 0)
+func (s *stack) dial(ctx context.Context, from netip.Addr, to netip.AddrPort) (*stream, error) {
+	_, from, err := s.path(from, to.Addr(), 0)
 	if err != nil {
 		return nil, err
 	}
