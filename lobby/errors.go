@@ -71,6 +71,9 @@ var refusals = map[room.Code]error{
 	room.Code_EXPIRED:         ErrInviteExpired,
 	room.Code_NOT_HOST:        ErrNotHost,
 	room.Code_NOT_READY:       ErrNotReady,
+	room.Code_KICKED:          ErrKicked,
+	room.Code_HOST_LOST:       ErrHostLost,
+	room.Code_IMPOSTOR:        because(ErrUnreachable, "whoever answered is not this game's host: ask for a new invite"),
 }
 
 // errorOf turns a refusal, which may be nil or come from a peer, into an error.

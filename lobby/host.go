@@ -9,7 +9,6 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/room"
-	"github.com/muster/muster/transport"
 )
 
 const defaultSeats = 8
@@ -60,15 +59,14 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 	if o.Dedicated {
 		me.Seat, me.Spectator = room.ServerSeat, true
 	}
-	r.Lobby, r.Password = lobby[:], stretch(c.Password, lobby)
+	r.Lobby, r.Password = lobby[:], room.Stretch(c.Password, lobby)
 	r.Add(me)
-	l.room, l.expected = r, lobby
-	l.takeOffice(authority, time.Now())
+	node := room.NewHost(time.Now(), l.self, r, authority)
 	if err := l.meeting.claim(ctx, r, authority); err != nil {
 		l.release()
 		return nil, err
 	}
-	l.start()
+	l.start(node)
 	if _, err := l.await(ctx, func(s State) bool { return s.ID != "" }); err != nil {
 		_ = l.Close() // never fails
 		return nil, err
@@ -107,83 +105,4 @@ func (s Settings) checked() (*room.Settings, error) {
 		return nil, because(ErrInvalid, "the match settings are %d bytes long and the limit is %d", len(s.Data), MaxSettings)
 	}
 	return &room.Settings{Label: text.Clean(s.Label, room.MaxLabel), Data: bytes.Clone(s.Data), JoinRunning: s.JoinRunning}, nil
-}
-
-// asHost runs a change to the room.
-func (l *Lobby) asHost(ctx context.Context, change func(*room.Room) error) error {
-	return l.do(ctx, func(answer func(error)) {
-		if l.office == nil {
-			answer(ErrNotHost)
-			return
-		}
-		answer(change(l.room))
-		l.revision++
-	})
-}
-
-// Kick removes a member, and bars their key from the lobby. To keep out someone who might come back
-// with a new key, renew the invite and set a password too.
-func (l *Lobby) Kick(ctx context.Context, who transport.Key) error {
-	return l.asHost(ctx, func(r *room.Room) error {
-		m := r.Known(who)
-		switch {
-		case m == nil:
-			return because(ErrInvalid, "that player is not in the lobby")
-		case who == l.self:
-			return because(ErrInvalid, "you cannot kick yourself: leave instead")
-		}
-		l.dismiss(l.peer(who, time.Now()), &room.Refusal{Code: room.Code_BANNED})
-		r.Ban(who)
-		l.setAuthority(l.office.authority.Revoke())
-		l.chat.announce("%s was kicked", m.Name)
-		return nil
-	})
-}
-
-// RenewInvite makes every earlier invite void, and replaces a game ID that was made up. From then on the
-// host's address alone admits only guests on its LAN.
-func (l *Lobby) RenewInvite(ctx context.Context) error {
-	return l.asHost(ctx, func(r *room.Room) error {
-		r.Ticket, r.Renewed = randomBytes(len(r.Ticket)), true
-		if r.IdGenerated {
-			r.Id = generateID()
-		}
-		return nil
-	})
-}
-
-// SetPassword changes what newcomers must give. An empty password removes it.
-func (l *Lobby) SetPassword(ctx context.Context, password string) error {
-	return l.asHost(ctx, func(r *room.Room) error {
-		r.Password, r.Locked = stretch(password, [32]byte(r.Lobby)), password != ""
-		return nil
-	})
-}
-
-// SetSettings changes the settings for the next match. If they differ, no one is ready any more.
-func (l *Lobby) SetSettings(ctx context.Context, s Settings) error {
-	settings, err := s.checked()
-	if err != nil {
-		return err
-	}
-	return l.asHost(ctx, func(r *room.Room) error {
-		r.SetSettings(settings)
-		return nil
-	})
-}
-
-// SetPublic puts the game on the address server's public list, or takes it off.
-func (l *Lobby) SetPublic(ctx context.Context, public bool) error {
-	return l.asHost(ctx, func(r *room.Room) error {
-		if public && l.carriers.Server == "" {
-			return errNoPublicList
-		}
-		r.Public = public
-		return nil
-	})
-}
-
-// Start begins a match, if every player other than the host is ready. Afterwards no one is.
-func (l *Lobby) Start(ctx context.Context) error {
-	return l.asHost(ctx, func(r *room.Room) error { return errorOf(r.Start(randomID())) })
 }

@@ -88,9 +88,7 @@ func (s *search) join(ctx context.Context, q rendezvous.Query) (*Lobby, error) {
 		return nil, err
 	}
 	s.options.report(Progress{Step: "Entering the lobby"})
-	l.expected, l.host = s.won.Lobby, s.won.Contact.Key
-	l.peer(l.host, time.Now())
-	l.start()
+	l.start(room.NewGuest(time.Now(), l.self, s.won.Contact.Key, s.won.Lobby))
 	wait, cancel := context.WithTimeout(ctx, rosterWait)
 	defer cancel()
 	if _, err := l.await(wait, func(s State) bool { return !s.Host.IsZero() }); err != nil {
@@ -117,7 +115,7 @@ func (s *search) greet(to call, dial func(hello []byte) error) error {
 	hello := &room.Hello{Version: room.Version, Resume: s.resume}
 	if s.resume == 0 {
 		hello.Name, hello.Spectate, hello.Ticket = l.config.Name, s.options.Spectate, to.ticket
-		hello.PasswordProof = passwordProof(stretch(l.config.Password, to.Lobby), l.self, to.Contact.Key)
+		hello.PasswordProof = room.PasswordProof(room.Stretch(l.config.Password, to.Lobby), l.self, to.Contact.Key)
 	}
 	return dial(room.Encode(hello))
 }

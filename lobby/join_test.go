@@ -161,19 +161,20 @@ func TestThePasswordIsNeverOnTheWireAndGuessesAreThrottled(t *testing.T) {
 		ada, bob, cy := w.remote("Ada", simnet.Public, ""), w.remote("Bob", simnet.Public, ""), w.remote("Cy", simnet.Public, "")
 		ada.c.Password, bob.c.Password, cy.c.Password = password, "guess", password
 		v := ada.host(HostOptions{}).now().Invite
-		for range guessBurst {
+		for range 5 {
 			bob.refused(v, ErrWrongPassword)
 		}
 		bob.c.Password = password
 		bob.refused(v, ErrThrottled)
 		cy.join(v)
-		time.Sleep(guessInterval)
+		time.Sleep(5 * time.Second)
 		w.agree(ada, cy, bob.join(v))
 
-		stretched := stretch(password, ada.expected)
+		var stretched []byte
+		ada.inspect(func(v room.View) { stretched = v.Room.Password })
 		mu.Lock()
 		defer mu.Unlock()
-		for _, secret := range [][]byte{[]byte(password), stretched, passwordProof(stretched, bob.key(), ada.key())} {
+		for _, secret := range [][]byte{[]byte(password), stretched, room.PasswordProof(stretched, bob.key(), ada.key())} {
 			if bytes.Contains(wire, secret) {
 				w.Errorf("%x was sent in the clear", secret)
 			}

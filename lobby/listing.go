@@ -73,7 +73,7 @@ func (l Listing) finished(contact []byte, server string) Listing {
 	l.Label, l.Rules = text.Clean(l.Label, room.MaxLabel), text.Title(l.Rules)
 	l.Players, l.MaxPlayers = min(max(l.Players, 0), MaxMembers), min(max(l.MaxPlayers, 0), MaxMembers)
 	l.Target = invite.Invite{
-		Flags: invite.NoReply | invite.Listed, App: invite.TagOf(l.App), Rules: l.Rules, Lobby: l.lobby, Ticket: idTicket(l.lobby, l.ID),
+		Flags: invite.NoReply | invite.Listed, App: invite.TagOf(l.App), Rules: l.Rules, Lobby: l.lobby, Ticket: room.IDTicket(l.lobby, l.ID),
 		Contact: contact, Server: server,
 	}.String()
 	return l

@@ -11,13 +11,13 @@ package lobby
 
 import (
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/binary"
 	"log/slog"
 	"sync"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -104,8 +104,6 @@ type Lobby struct {
 	mesh    *transport.Mesh
 	channel *transport.Channel
 	self    transport.Key
-	heirKey ed25519.PrivateKey // what a host delegates to, in case this member succeeds it
-	session uint64
 	meeting *meeting
 
 	ctx     context.Context // ends when the lobby is over
@@ -117,7 +115,7 @@ type Lobby struct {
 
 	mu       sync.Mutex
 	state    State
-	changed  chan struct{}
+	change   wait.Change
 	returned MatchID // by NextMatch
 }
 
@@ -136,12 +134,10 @@ func open(ctx context.Context, c Config) (*Lobby, error) {
 		return nil, err
 	}
 	l := &Lobby{
-		config: c, mesh: mesh, channel: channel, self: mesh.Key(), session: randomID(),
-		heirKey: ed25519.NewKeyFromSeed(randomBytes(ed25519.SeedSize)),
-		calls:   make(chan func()), done: make(chan struct{}), changed: make(chan struct{}),
+		config: c, mesh: mesh, channel: channel, self: mesh.Key(),
+		calls: make(chan func()), done: make(chan struct{}),
 	}
 	l.meeting = newMeeting(c, mesh)
-	l.peers = make(map[transport.Key]*peer)
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l, nil
 }
@@ -159,7 +155,7 @@ func (l *Lobby) release() {
 func (l *Lobby) State() (s State, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.state, l.changed
+	return l.state, l.change.Next()
 }
 
 // Mesh returns the links to the other members. It stays the lobby's: do not close it, accept from it or
@@ -168,7 +164,7 @@ func (l *Lobby) Mesh() *transport.Mesh { return l.mesh }
 
 // Close leaves the lobby and closes the mesh. If this was the host, another member takes over.
 func (l *Lobby) Close() error {
-	l.post(func() { l.end(ErrClosed) })
+	l.post(func() { l.err = ErrClosed })
 	<-l.done
 	return nil
 }

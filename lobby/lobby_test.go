@@ -137,11 +137,11 @@ func TestAFloodOfChatIsThrottledAndTheLogIsBounded(t *testing.T) {
 			err = all[1].Say(w.Context(), "spam")
 		}
 		w.is(err, ErrThrottled)
-		for i := range 2 * chatLines {
+		for i := range 2 * room.ChatLines {
 			w.ok(all[0].Say(w.Context(), fmt.Sprint(i)))
 		}
-		all[1].hears("Ada", fmt.Sprint(2*chatLines-1))
-		equal(w, "lines kept", len(all[1].now().Chat), chatLines)
+		all[1].hears("Ada", fmt.Sprint(2*room.ChatLines-1))
+		equal(w, "lines kept", len(all[1].now().Chat), room.ChatLines)
 	})
 }
 
@@ -233,12 +233,12 @@ func TestADedicatedGameIsAStarThatCanBeJoinedWhileItRuns(t *testing.T) {
 			w.Errorf("the latecomer has %s", describe(s))
 		}
 		ada.hears("", "Cy joined")
-		w.ok(ada.do(ctx, func(answer func(error)) {
-			if m := ada.room.Member(cy.key()); m.Contact != nil || m.Inbox != nil || ada.grant != nil {
+		ada.inspect(func(v room.View) {
+			_, noGrant := ada.node.Inheritance()
+			if m := v.Room.Member(cy.key()); m.Contact != nil || m.Inbox != nil || noGrant == nil {
 				w.Errorf("a client was told %v", m)
 			}
-			answer(nil)
-		}))
+		})
 		if peers, _ := ada.Mesh().Peers(); len(peers) != 1 || peers[0].Seat != ServerSeat {
 			w.Errorf("a client's peers are %+v", peers)
 		}

@@ -1,213 +1,125 @@
 package lobby
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
 
 const (
-	// tick is how often timeouts, all of which are seconds long, are looked at.
+	// tick is how often the mesh is asked about a reply code, of which it gives no notice.
 	tick = 250 * time.Millisecond
 	// batch is how many messages are read before the loop turns to its other work.
 	batch = 256
-	// reclaimAfter leaves time for a merge before a host takes its entry back from one of its heirs.
-	reclaimAfter = 10 * time.Second
 )
 
-// loop is the state that belongs to the lobby's own goroutine.
+// loop is the state that belongs to the lobby's own goroutine, which drives a [room.Node].
 type loop struct {
-	room     *room.Room // nil until admitted
-	revision uint64     // counts changes to room
-	expected [32]byte   // the lobby key that the first room must prove
-	origin   []byte     // see room.Resume
-	lateFor  uint64     // the match that was running when this member came
-	chat     chat
-	peers    map[transport.Key]*peer
+	node     *room.Node
+	origin   []byte             // see room.Resume
 	named    []transport.Member // as last given to the mesh
-
-	host     transport.Key // whom this member follows
-	hostLost time.Time     // since when it has not been heard; zero while it is
-	vacant   time.Time     // since when no one else hears a host either
-	grant    []byte        // the right to succeed it
-	office   *office       // nil unless this member is the host
-
-	requests    []*request
-	lastRequest uint64
-	finished    uint64 // the last match that this member finished
-
-	contact   transport.Contact
-	carriers  rendezvous.Status
-	outranked time.Time // since when the address server has preferred another host
-	inboxes   map[transport.Key][]byte
-	stranded  stranded
-
-	answers []func() // run once the state that they speak of is published
-	err     error
+	carriers rendezvous.Status
+	answers  []func() // run once the state that they speak of is published
+	err      error    // once set, this turn is the last
 }
 
 // start runs the lobby until it ends.
-func (l *Lobby) start() {
+func (l *Lobby) start(node *room.Node) {
+	l.node = node
 	l.workers.Go(l.accept)
 	go l.run()
 }
 
 func (l *Lobby) run() {
 	defer close(l.done)
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
-		// Links are looked at before messages, so that whatever came before a goodbye is read before acting on it.
-		peers, peersChanged := l.mesh.Peers()
+	defer l.release()
+	for call := func() {}; ; {
+		netio.Awake(l.ctx, l.config.Transport.Network)
+		links, linksChanged := l.mesh.Peers()
 		contact, contactChanged := l.mesh.WatchContact()
-		now := time.Now()
-		l.observe(peers, now)
-		l.contact = contact
-		if l.receive(now) {
-			l.decide(now)
-		}
 		var carriersChanged <-chan struct{}
-		if l.err == nil {
-			l.nameMembers()
-			carriersChanged = l.advertise(now)
-			l.flush()
-		}
-		l.publish()
-		for _, answer := range l.answers {
-			answer()
-		}
-		l.answers = nil
-		if l.err != nil {
-			l.release()
+		l.carriers, carriersChanged = l.meeting.Status()
+		l.node.Observe(time.Now(), room.Surroundings{
+			Links: links, Contact: encodeContact(contact), Inbox: l.carriers.Inbox, Outranked: l.carriers.Outranked,
+		})
+		call()
+		due := l.turn()
+		if call = func() {}; l.err != nil {
 			return
 		}
 		select {
-		case call := <-l.calls:
-			call()
+		case call = <-l.calls:
 		case <-l.mesh.Done():
-			l.end(ErrClosed)
+			l.err = ErrClosed
 		case <-l.channel.Ready():
-		case <-peersChanged:
+		case <-linksChanged:
 		case <-contactChanged:
 		case <-carriersChanged:
-		case <-ticker.C:
+		case <-due:
 		}
 	}
 }
 
-func (l *Lobby) decide(now time.Time) {
-	if l.room == nil || l.err != nil {
-		return
-	}
-	l.finishAgain()
-	if l.office == nil {
-		l.watchHost(now)
-	}
-	if l.office != nil {
-		l.serveOwnRequests()
-		l.callRoll(now)
-		l.meetRivals(now)
-	}
-	l.offerReplyCode(now)
-}
-
-// receive handles waiting messages, and reports whether it got to the end of them.
-func (l *Lobby) receive(now time.Time) bool {
+// turn gives the node its messages and carries out what it decides. It returns when the next turn is due.
+func (l *Lobby) turn() (due <-chan time.Time) {
 	var m transport.Message
 	for range batch {
-		if l.err != nil || !l.channel.TryReceive(&m) {
-			return true
+		if !l.channel.TryReceive(&m) {
+			l.node.Advance()
+			break
 		}
-		p := l.peers[m.From]
-		if p == nil || m.Epoch < p.epoch {
-			continue
-		}
-		if m.Epoch > p.epoch {
-			p.relink(m.Epoch)
-			p.linked, p.heard = true, now
-		}
-		var e room.Envelope
-		if len(m.Data) > room.MaxMessage || proto.Unmarshal(m.Data, &e) != nil {
-			l.config.Logger.Debug("dropped a malformed lobby message", "from", m.From.Short())
-			continue
-		}
-		switch body := e.Body.(type) {
-		case *room.Envelope_Stance:
-			l.onStance(p, body.Stance, now)
-		case *room.Envelope_Update:
-			l.onUpdate(p, body.Update)
-		case *room.Envelope_Request:
-			l.onRequest(p, body.Request, now)
-		case *room.Envelope_Claim:
-			l.onClaim(p, body.Claim)
-		case *room.Envelope_Overrule:
-			l.onOverrule(p)
-		case *room.Envelope_Yield:
-			l.onYield(p, body.Yield, now)
-		}
+		l.node.Receive(m)
 	}
-	return false
-}
-
-// send reports whether the mesh took the message. What it did not take is sent again from a later turn.
-func (l *Lobby) send(p *peer, e *room.Envelope) bool {
-	return p.linked && l.channel.TrySend(p.key, room.Encode(e)) == nil
-}
-
-// flush brings every peer up to date.
-func (l *Lobby) flush() {
-	stance := l.stance()
-	for _, p := range l.peers {
-		if !proto.Equal(p.told, stance) {
-			if !l.send(p, &room.Envelope{Body: &room.Envelope_Stance{Stance: stance}}) {
-				continue
+	send := func(to transport.Key, data []byte) bool { return l.channel.TrySend(to, data) == nil }
+	for _, key := range l.node.Drop(send) {
+		l.mesh.Disconnect(key, "")
+	}
+	v := l.node.View()
+	if l.err = cmp.Or(l.err, errorOf(v.Ended)); l.err == nil && v.Room != nil {
+		l.meeting.attend(v.Room, v.Authority, v.Inboxes)
+		if !slices.Equal(v.Links, l.named) {
+			l.named = v.Links
+			if err := l.mesh.SetMembers(v.Links); err != nil {
+				l.config.Logger.Warn("the mesh refused the roster", "err", err)
 			}
-			p.told = stance
 		}
-		switch {
-		case l.office != nil:
-			l.update(p)
-		case p.follows(l.self) && p.stance.Fresh && p.revision == 0 && l.room != nil:
-			// A restarted player who came back through this member needs the roster to find the host.
-			if l.send(p, &room.Envelope{Body: &room.Envelope_Update{Update: &room.Update{Room: l.room}}}) {
-				p.revision = l.revision
+	}
+	if deadline := l.node.Flush(send); l.stranded(v) {
+		due = time.After(tick)
+	} else if !deadline.IsZero() {
+		due = time.After(time.Until(deadline))
+	}
+	l.publish(v)
+	for _, answer := range l.answers {
+		answer()
+	}
+	l.answers = nil
+	return due
+}
+
+func (l *Lobby) accept() {
+	for {
+		req, err := l.mesh.Accept(l.ctx)
+		if err != nil {
+			return
+		}
+		l.post(func() {
+			refusal := l.node.Judge(room.Applicant{Key: req.Key, Hello: req.Hello, Addr: req.Addr.Addr(), Local: req.Local})
+			if refusal != nil {
+				l.config.Logger.Info("refused a guest", "key", req.Key.Short(), "why", refusal.Code)
+				req.Refuse(uint8(refusal.Code), refusal.Reason)
+				l.meeting.refused(req.Key, errorOf(refusal))
+			} else if err := req.Admit(nil); err != nil {
+				l.meeting.refused(req.Key, dialError(err))
 			}
-		case p.key == l.host:
-			l.sendRequests(p)
-		}
+		})
 	}
-}
-
-// end makes this turn of the loop the last.
-func (l *Lobby) end(err error) {
-	if l.err == nil {
-		l.err = err
-	}
-}
-
-// advertise keeps the carriers up to date, and takes the game's entry back from an heir.
-func (l *Lobby) advertise(now time.Time) (changed <-chan struct{}) {
-	if l.office != nil {
-		l.meeting.attend(l.room, &l.office.authority, l.inboxes)
-	} else if l.room != nil {
-		l.meeting.attend(l.room, nil, l.inboxes)
-	}
-	l.carriers, changed = l.meeting.Status()
-	switch {
-	case l.office == nil || !l.carriers.Outranked || l.room.Present() <= len(l.room.Missing):
-		l.outranked = time.Time{}
-	case l.outranked.IsZero():
-		l.outranked = now
-	case now.Sub(l.outranked) >= reclaimAfter:
-		l.outranked = now
-		l.setAuthority(l.office.authority.Revoke())
-	}
-	return changed
 }
 
 // post runs f on the loop, unless the lobby is over.
@@ -218,23 +130,25 @@ func (l *Lobby) post(f func()) {
 	}
 }
 
-// do runs f on the loop, and returns what f or a later turn passes to answer, once State reflects it.
-func (l *Lobby) do(ctx context.Context, f func(answer func(error))) error {
+// ask puts a request to the node, and returns its answer once State reflects it.
+func (l *Lobby) ask(ctx context.Context, r *room.Request) error {
 	result := make(chan error, 1)
-	answer := func(err error) { l.answers = append(l.answers, func() { result <- err }) }
-	select {
-	case l.calls <- func() { f(answer) }:
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-l.ctx.Done():
+	answer := func(refusal *room.Refusal) { l.answers = append(l.answers, func() { result <- errorOf(refusal) }) }
+	for calls := l.calls; ; calls = nil {
+		select {
+		case calls <- func() { l.node.Ask(r, answer) }:
+		case err := <-result:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.ctx.Done():
+			s, _ := l.State()
+			return s.Err
+		}
 	}
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-l.ctx.Done():
-		s, _ := l.State()
-		return s.Err
-	}
+}
+
+func encodeContact(c transport.Contact) []byte {
+	data, _ := c.MarshalBinary() // nil on failure
+	return data
 }

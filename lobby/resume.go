@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -20,17 +19,14 @@ import (
 
 const (
 	resumeVersion = 1
-	// anyMatch stands for the match in the claim of a founder who was not playing one.
-	anyMatch = math.MaxUint64
 	// resumeTimeout is enough for a punch, and short enough that a match long over barely delays the next.
 	resumeTimeout = 6 * time.Second
 )
 
 // resume returns State.Resume. Between matches a guest needs none, as joining again finds the same lobby.
 // Hosting again would open a second one, and strand the guests in the first.
-func (l *Lobby) resume() []byte {
-	r := l.room
-	match := uint64(anyMatch)
+func (l *Lobby) resume(r *room.Room) []byte {
+	match := uint64(room.AnyMatch)
 	if r.Match != nil && r.Member(l.self).GetPlaying() {
 		match = r.Match.Id
 	} else if len(l.origin) > 0 || r.Dedicated || len(r.Members) < 2 {

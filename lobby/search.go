@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/rendezvous"
+	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
 
@@ -146,7 +147,7 @@ func (t target) call(lead rendezvous.Lead) call {
 			to.pinned = v.Flags&invite.Listed == 0
 		}
 	} else if lead.ID != "" {
-		ticket := idTicket(lead.Lobby, lead.ID)
+		ticket := room.IDTicket(lead.Lobby, lead.ID)
 		to.ticket = ticket[:]
 	}
 	return to

@@ -99,7 +99,7 @@ func TestAKickedPlayersGrantIsWorthless(t *testing.T) {
 		ada, bob, cy := all[0], all[1], all[2]
 		w.ok(ada.Kick(w.Context(), bob.key()))
 		<-bob.done
-		authority, err := directory.Inherit(bob.expected, bob.grant, bob.heirKey)
+		authority, err := bob.node.Inheritance()
 		w.ok(err)
 		for _, handOver := range []func(){func() {}, ada.crash} {
 			handOver()

@@ -9,21 +9,19 @@ import (
 )
 
 // publish makes the loop's state visible to State.
-func (l *Lobby) publish() {
-	s := l.view()
+func (l *Lobby) publish(v room.View) {
+	s := l.describe(v)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if reflect.DeepEqual(s, l.state) {
-		return
+	if !reflect.DeepEqual(s, l.state) {
+		l.state = s
+		l.change.Notify()
 	}
-	l.state = s
-	close(l.changed)
-	l.changed = make(chan struct{})
 }
 
-func (l *Lobby) view() State {
+func (l *Lobby) describe(v room.View) State {
 	s := State{Self: l.self, Port: l.mesh.Port(), Err: l.err}
-	r := l.room
+	r := v.Room
 	if r == nil {
 		return s
 	}
@@ -31,8 +29,15 @@ func (l *Lobby) view() State {
 	l.meeting.describe(&s, r)
 	s.Host, s.Seats, s.Settings = transport.Key(r.Host), int(r.Seats), settingsOf(r.Settings)
 	s.Locked, s.LANOnly, s.Public, s.Dedicated = r.Locked, r.Lan, r.Public, r.Dedicated
-	s.Chat, s.Reconnecting = l.chat.lines, !l.hostLost.IsZero() || l.host != s.Host
-	s.ReplyCode, s.ReplyTo, s.Resume = l.stranded.code, l.stranded.to, l.resume()
+	s.Reconnecting, s.Resume = v.Reconnecting, l.resume(r)
+	if l.stranded(v) {
+		if s.ReplyCode = l.meeting.replyCodeFor(transport.Key(v.LastResort.Key)); s.ReplyCode != "" {
+			s.ReplyTo = v.LastResort.Name
+		}
+	}
+	for _, line := range v.Chat {
+		s.Chat = append(s.Chat, Line(line))
+	}
 	for _, m := range r.Members {
 		if !r.Dedicated || !r.Hosts(m) {
 			s.Members = append(s.Members, memberOf(m, r.Host))
@@ -41,13 +46,18 @@ func (l *Lobby) view() State {
 	if m := r.Match; m != nil {
 		s.Match = &Match{
 			ID: MatchID(m.Id), Settings: settingsOf(m.Settings), Host: transport.Key(m.Host),
-			Dedicated: r.Dedicated, Late: m.Id == l.lateFor,
+			Dedicated: r.Dedicated, Late: v.Late,
 		}
 		for _, p := range m.Players {
 			s.Match.Players = append(s.Match.Players, memberOf(p, m.Host))
 		}
 	}
 	return s
+}
+
+// stranded reports whether only a reply code can lead this member back to the others.
+func (l *Lobby) stranded(v room.View) bool {
+	return v.LastResort != nil && !l.config.LANOnly && !l.carriers.Signals
 }
 
 func memberOf(m *room.Member, host []byte) Member {

@@ -1,5 +1,6 @@
-// Package room holds a lobby's shared state, the rules by which a host changes it, and the messages
-// that carry it. It has no socket, goroutine or clock.
+// Package room is the lobby's protocol as a state machine. A [Room] is the state that the host changes and every
+// member copies. A [Node] is one member: it takes links, messages, requests and the time, and gives back
+// messages, a deadline and a [View]. The package has no socket or goroutine, and knows nothing of how a lobby is found.
 package room
 
 //go:generate protoc -I ../../.. --go_out=../../.. --go_opt=paths=source_relative lobby/internal/room/room.proto

@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Code says why a hello or a request was refused.
+// Code says why a hello or a request was refused, or why a member's stay has ended.
 type Code int32
 
 const (
@@ -39,6 +39,9 @@ const (
 	Code_EXPIRED         Code = 9
 	Code_NOT_HOST        Code = 10
 	Code_NOT_READY       Code = 11
+	Code_KICKED          Code = 12
+	Code_HOST_LOST       Code = 13
+	Code_IMPOSTOR        Code = 14
 )
 
 // Enum value maps for Code.
@@ -56,6 +59,9 @@ var (
 		9:  "EXPIRED",
 		10: "NOT_HOST",
 		11: "NOT_READY",
+		12: "KICKED",
+		13: "HOST_LOST",
+		14: "IMPOSTOR",
 	}
 	Code_value = map[string]int32{
 		"OK":              0,
@@ -70,6 +76,9 @@ var (
 		"EXPIRED":         9,
 		"NOT_HOST":        10,
 		"NOT_READY":       11,
+		"KICKED":          12,
+		"HOST_LOST":       13,
+		"IMPOSTOR":        14,
 	}
 )
 
@@ -1077,6 +1086,7 @@ type Request struct {
 	//	*Request_Spectator
 	//	*Request_Say
 	//	*Request_Finish
+	//	*Request_Command
 	Action        isRequest_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1180,6 +1190,15 @@ func (x *Request) GetFinish() uint64 {
 	return 0
 }
 
+func (x *Request) GetCommand() *Command {
+	if x != nil {
+		if x, ok := x.Action.(*Request_Command); ok {
+			return x.Command
+		}
+	}
+	return nil
+}
+
 type isRequest_Action interface {
 	isRequest_Action()
 }
@@ -1208,6 +1227,10 @@ type Request_Finish struct {
 	Finish uint64 `protobuf:"fixed64,7,opt,name=finish,proto3,oneof"`
 }
 
+type Request_Command struct {
+	Command *Command `protobuf:"bytes,8,opt,name=command,proto3,oneof"`
+}
+
 func (*Request_Ready) isRequest_Action() {}
 
 func (*Request_Colour) isRequest_Action() {}
@@ -1220,6 +1243,155 @@ func (*Request_Say) isRequest_Action() {}
 
 func (*Request_Finish) isRequest_Action() {}
 
+func (*Request_Command) isRequest_Action() {}
+
+// Command is a request that only the host may make.
+type Command struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Action:
+	//
+	//	*Command_Kick
+	//	*Command_Renew
+	//	*Command_Password
+	//	*Command_Settings
+	//	*Command_Public
+	//	*Command_Start
+	Action        isCommand_Action `protobuf_oneof:"action"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command) Reset() {
+	*x = Command{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command) ProtoMessage() {}
+
+func (x *Command) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command.ProtoReflect.Descriptor instead.
+func (*Command) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Command) GetAction() isCommand_Action {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+func (x *Command) GetKick() []byte {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Kick); ok {
+			return x.Kick
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRenew() string {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Renew); ok {
+			return x.Renew
+		}
+	}
+	return ""
+}
+
+func (x *Command) GetPassword() []byte {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Password); ok {
+			return x.Password
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSettings() *Settings {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Settings); ok {
+			return x.Settings
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetPublic() bool {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Public); ok {
+			return x.Public
+		}
+	}
+	return false
+}
+
+func (x *Command) GetStart() bool {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Start); ok {
+			return x.Start
+		}
+	}
+	return false
+}
+
+type isCommand_Action interface {
+	isCommand_Action()
+}
+
+type Command_Kick struct {
+	Kick []byte `protobuf:"bytes,1,opt,name=kick,proto3,oneof"`
+}
+
+type Command_Renew struct {
+	Renew string `protobuf:"bytes,2,opt,name=renew,proto3,oneof"` // the invite; this replaces an ID that was generated
+}
+
+type Command_Password struct {
+	Password []byte `protobuf:"bytes,3,opt,name=password,proto3,oneof"`
+}
+
+type Command_Settings struct {
+	Settings *Settings `protobuf:"bytes,4,opt,name=settings,proto3,oneof"`
+}
+
+type Command_Public struct {
+	Public bool `protobuf:"varint,5,opt,name=public,proto3,oneof"`
+}
+
+type Command_Start struct {
+	Start bool `protobuf:"varint,6,opt,name=start,proto3,oneof"`
+}
+
+func (*Command_Kick) isCommand_Action() {}
+
+func (*Command_Renew) isCommand_Action() {}
+
+func (*Command_Password) isCommand_Action() {}
+
+func (*Command_Settings) isCommand_Action() {}
+
+func (*Command_Public) isCommand_Action() {}
+
+func (*Command_Start) isCommand_Action() {}
+
 type Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1231,7 +1403,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1415,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1428,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{10}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Result) GetId() uint64 {
@@ -1290,7 +1462,7 @@ type Yield struct {
 
 func (x *Yield) Reset() {
 	*x = Yield{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1474,7 @@ func (x *Yield) String() string {
 func (*Yield) ProtoMessage() {}
 
 func (x *Yield) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1487,7 @@ func (x *Yield) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Yield.ProtoReflect.Descriptor instead.
 func (*Yield) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{11}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Yield) GetRoom() *Room {
@@ -1357,7 +1529,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1541,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1554,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{12}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Listing) GetVersion() uint32 {
@@ -1508,7 +1680,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1692,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1705,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{13}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Entry) GetHost() []byte {
@@ -1567,7 +1739,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1751,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1764,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{14}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resume) GetVersion() uint32 {
@@ -1741,7 +1913,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
 	"\x06colour\x18\x03 \x01(\x05R\x06colour\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"\xb9\x01\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\xec\x01\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x05ready\x18\x02 \x01(\bH\x00R\x05ready\x12\x18\n" +
@@ -1749,7 +1921,16 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x04team\x18\x04 \x01(\x05H\x00R\x04team\x12\x1e\n" +
 	"\tspectator\x18\x05 \x01(\bH\x00R\tspectator\x12\x12\n" +
 	"\x03say\x18\x06 \x01(\tH\x00R\x03say\x12\x18\n" +
-	"\x06finish\x18\a \x01(\x06H\x00R\x06finishB\b\n" +
+	"\x06finish\x18\a \x01(\x06H\x00R\x06finish\x121\n" +
+	"\acommand\x18\b \x01(\v2\x15.muster.lobby.CommandH\x00R\acommandB\b\n" +
+	"\x06action\"\xc7\x01\n" +
+	"\aCommand\x12\x14\n" +
+	"\x04kick\x18\x01 \x01(\fH\x00R\x04kick\x12\x16\n" +
+	"\x05renew\x18\x02 \x01(\tH\x00R\x05renew\x12\x1c\n" +
+	"\bpassword\x18\x03 \x01(\fH\x00R\bpassword\x124\n" +
+	"\bsettings\x18\x04 \x01(\v2\x16.muster.lobby.SettingsH\x00R\bsettings\x12\x18\n" +
+	"\x06public\x18\x05 \x01(\bH\x00R\x06public\x12\x16\n" +
+	"\x05start\x18\x06 \x01(\bH\x00R\x05startB\b\n" +
 	"\x06action\"X\n" +
 	"\x06Result\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
@@ -1787,7 +1968,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06server\x18\x05 \x01(\tR\x06server\x12\x0e\n" +
 	"\x02id\x18\x06 \x01(\tR\x02id\x12\x16\n" +
 	"\x06origin\x18\a \x01(\fR\x06origin\x12.\n" +
-	"\amembers\x18\b \x03(\v2\x14.muster.lobby.MemberR\amembers*\xad\x01\n" +
+	"\amembers\x18\b \x03(\v2\x14.muster.lobby.MemberR\amembers*\xd6\x01\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\v\n" +
@@ -1802,7 +1983,11 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\aEXPIRED\x10\t\x12\f\n" +
 	"\bNOT_HOST\x10\n" +
 	"\x12\r\n" +
-	"\tNOT_READY\x10\vB5Z3github.com/muster/muster/lobby/internal/roomb\x06proto3"
+	"\tNOT_READY\x10\v\x12\n" +
+	"\n" +
+	"\x06KICKED\x10\f\x12\r\n" +
+	"\tHOST_LOST\x10\r\x12\f\n" +
+	"\bIMPOSTOR\x10\x0eB5Z3github.com/muster/muster/lobby/internal/roomb\x06proto3"
 
 var (
 	file_lobby_internal_room_room_proto_rawDescOnce sync.Once
@@ -1817,7 +2002,7 @@ func file_lobby_internal_room_room_proto_rawDescGZIP() []byte {
 }
 
 var file_lobby_internal_room_room_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lobby_internal_room_room_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_lobby_internal_room_room_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_lobby_internal_room_room_proto_goTypes = []any{
 	(Code)(0),        // 0: muster.lobby.Code
 	(*Room)(nil),     // 1: muster.lobby.Room
@@ -1830,11 +2015,12 @@ var file_lobby_internal_room_room_proto_goTypes = []any{
 	(*Update)(nil),   // 8: muster.lobby.Update
 	(*Line)(nil),     // 9: muster.lobby.Line
 	(*Request)(nil),  // 10: muster.lobby.Request
-	(*Result)(nil),   // 11: muster.lobby.Result
-	(*Yield)(nil),    // 12: muster.lobby.Yield
-	(*Listing)(nil),  // 13: muster.lobby.Listing
-	(*Entry)(nil),    // 14: muster.lobby.Entry
-	(*Resume)(nil),   // 15: muster.lobby.Resume
+	(*Command)(nil),  // 11: muster.lobby.Command
+	(*Result)(nil),   // 12: muster.lobby.Result
+	(*Yield)(nil),    // 13: muster.lobby.Yield
+	(*Listing)(nil),  // 14: muster.lobby.Listing
+	(*Entry)(nil),    // 15: muster.lobby.Entry
+	(*Resume)(nil),   // 16: muster.lobby.Resume
 }
 var file_lobby_internal_room_room_proto_depIdxs = []int32{
 	3,  // 0: muster.lobby.Room.settings:type_name -> muster.lobby.Settings
@@ -1847,18 +2033,20 @@ var file_lobby_internal_room_room_proto_depIdxs = []int32{
 	8,  // 7: muster.lobby.Envelope.update:type_name -> muster.lobby.Update
 	10, // 8: muster.lobby.Envelope.request:type_name -> muster.lobby.Request
 	1,  // 9: muster.lobby.Envelope.claim:type_name -> muster.lobby.Room
-	12, // 10: muster.lobby.Envelope.yield:type_name -> muster.lobby.Yield
+	13, // 10: muster.lobby.Envelope.yield:type_name -> muster.lobby.Yield
 	1,  // 11: muster.lobby.Update.room:type_name -> muster.lobby.Room
 	9,  // 12: muster.lobby.Update.lines:type_name -> muster.lobby.Line
-	11, // 13: muster.lobby.Update.results:type_name -> muster.lobby.Result
-	0,  // 14: muster.lobby.Result.code:type_name -> muster.lobby.Code
-	1,  // 15: muster.lobby.Yield.room:type_name -> muster.lobby.Room
-	2,  // 16: muster.lobby.Resume.members:type_name -> muster.lobby.Member
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	12, // 13: muster.lobby.Update.results:type_name -> muster.lobby.Result
+	11, // 14: muster.lobby.Request.command:type_name -> muster.lobby.Command
+	3,  // 15: muster.lobby.Command.settings:type_name -> muster.lobby.Settings
+	0,  // 16: muster.lobby.Result.code:type_name -> muster.lobby.Code
+	1,  // 17: muster.lobby.Yield.room:type_name -> muster.lobby.Room
+	2,  // 18: muster.lobby.Resume.members:type_name -> muster.lobby.Member
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_lobby_internal_room_room_proto_init() }
@@ -1881,6 +2069,15 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Request_Spectator)(nil),
 		(*Request_Say)(nil),
 		(*Request_Finish)(nil),
+		(*Request_Command)(nil),
+	}
+	file_lobby_internal_room_room_proto_msgTypes[10].OneofWrappers = []any{
+		(*Command_Kick)(nil),
+		(*Command_Renew)(nil),
+		(*Command_Password)(nil),
+		(*Command_Settings)(nil),
+		(*Command_Public)(nil),
+		(*Command_Start)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1888,7 +2085,7 @@ func file_lobby_internal_room_room_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lobby_internal_room_room_proto_rawDesc), len(file_lobby_internal_room_room_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,4 +1,4 @@
-package lobby
+package room
 
 import (
 	"crypto/hmac"
@@ -9,22 +9,19 @@ import (
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/text/unicode/norm"
 	"golang.org/x/time/rate"
-
-	"github.com/muster/muster/lobby/internal/room"
-	"github.com/muster/muster/transport"
 )
 
-// stretch turns a password into the key that members hold in its place. It is nil for no password.
+// Stretch turns a password into the key that members hold in its place. It is nil for no password.
 // The cost is what OWASP recommends for Argon2id: two passes over 19 MiB.
-func stretch(password string, lobby [32]byte) []byte {
+func Stretch(password string, lobby [32]byte) []byte {
 	if password == "" {
 		return nil
 	}
 	return argon2.IDKey(norm.NFKC.Bytes([]byte(password)), lobby[:], 2, 19<<10, 1, 32)
 }
 
-// passwordProof shows one host that one guest knows the password, and is of no use to anyone else.
-func passwordProof(stretched []byte, guest, host transport.Key) []byte {
+// PasswordProof shows one host that one guest knows the password, and is of no use to anyone else.
+func PasswordProof(stretched []byte, guest, host Key) []byte {
 	if len(stretched) == 0 {
 		return nil
 	}
@@ -61,7 +58,7 @@ type guesses struct {
 }
 
 // judge refuses a guess that is wrong, and any guess from a source that has used up its tries.
-func (g *guesses) judge(from source, right bool, now time.Time) *room.Refusal {
+func (g *guesses) judge(from source, right bool, now time.Time) *Refusal {
 	if g.sources == nil {
 		crowd := func() *rate.Limiter {
 			return rate.NewLimiter(guessCrowd*rate.Every(guessInterval), guessCrowd*guessBurst)
@@ -80,12 +77,12 @@ func (g *guesses) judge(from source, right bool, now time.Time) *room.Refusal {
 	crowd := g.crowds[from.invited]
 	switch {
 	case tries.TokensAt(now) < 1 || crowd.TokensAt(now) < 1:
-		return room.Refuse(room.Code_THROTTLED, "after too many wrong passwords the host takes one every %v", guessInterval)
+		return Refuse(Code_THROTTLED, "after too many wrong passwords the host takes one every %v", guessInterval)
 	case right:
 		return nil
 	}
 	tries.AllowN(now, 1)
 	crowd.AllowN(now, 1)
 	g.sources[from] = tries
-	return &room.Refusal{Code: room.Code_WRONG_PASSWORD}
+	return &Refusal{Code: Code_WRONG_PASSWORD}
 }

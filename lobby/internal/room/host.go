@@ -1,0 +1,166 @@
+package room
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/directory"
+)
+
+const (
+	// seatHeld is how long a silent member keeps their seat when no match depends on it.
+	seatHeld = 15 * time.Second
+	// openSeatHeld is the same in a match that others are free to join: time to restart a crashed game.
+	openSeatHeld = 2 * time.Minute
+	// remembered is how long the missing are looked for. It outlasts a router's restart and a reply code.
+	remembered = 15 * time.Minute
+)
+
+// A host keeps the room true to who is there, and sends it to them.
+type host struct {
+	*replica
+	authority directory.Authority
+	gate      gate
+	// departed are the last to have said goodbye. Some members may still follow one of them for a while.
+	departed  []Key
+	outranked time.Time // since when the address server has preferred another host
+}
+
+func newHost(r *replica, a directory.Authority) *host {
+	h := &host{replica: r, gate: newGate()}
+	r.room.Host = bytes.Clone(r.self[:])
+	h.setAuthority(a)
+	for _, p := range r.peers {
+		p.present, p.revision, p.line = r.now, 0, 0
+	}
+	return h
+}
+
+// setAuthority changes the proof that this is the host. Members then get new grants.
+func (h *host) setAuthority(a directory.Authority) {
+	h.authority = a
+	h.room.Proof, _ = a.Sign(purposeHost, h.self[:]).MarshalBinary() // never fails
+	h.revision++
+}
+
+// update sends a member what they lack.
+func (h *host) update(p *peer) {
+	m := h.room.Member(p.key)
+	if m == nil || !p.follows(h.self) {
+		return
+	}
+	u := &Update{Lines: h.chat.since(max(p.line, p.firstLine)), Results: p.results}
+	if p.revision != h.revision {
+		if u.Room = h.room; h.room.Dedicated {
+			u.Room = h.room.ForClient()
+		}
+	}
+	if !h.room.Dedicated && !bytes.Equal(p.granted, h.room.Proof) {
+		u.Grant = h.grantFor(p, int(m.Seat)+1)
+	}
+	if u.Room != nil || len(u.Lines)+len(u.Results)+len(u.Grant) > 0 {
+		p.send(&Envelope_Update{u})
+		p.revision, p.line, p.granted, p.results = h.revision, h.chat.seq, h.room.Proof, nil
+	}
+}
+
+func (h *host) grantFor(p *peer, order int) []byte {
+	if len(p.stance.GetHeirKey()) != keySize {
+		return nil
+	}
+	return h.authority.Grant(directory.Key(p.stance.HeirKey), order)
+}
+
+// dismiss takes a peer off the roster, tells it why, and ends its link.
+func (h *host) dismiss(p *peer, why *Refusal) {
+	p.send(&Envelope_Update{&Update{Results: []*Result{{Code: why.Code, Reason: why.Reason}}}})
+	h.room.Remove(p.key)
+	h.drop(p.key)
+	h.revision++
+}
+
+// seat puts a peer that follows this host on the roster, if it is arriving or was missing.
+func (h *host) seat(p *peer) {
+	if !p.follows(h.self) || !h.hears(p) {
+		return
+	}
+	r, hello := h.room, h.gate.arrive(p.key)
+	m := r.Member(p.key)
+	switch {
+	case m != nil:
+	case hello != nil:
+		if refusal := r.Vacancy(p.key, hello.Spectate); refusal != nil {
+			h.dismiss(p, refusal)
+			return
+		}
+		m = &Member{Key: p.key[:], Seat: -1, Name: hello.Name, Spectator: hello.Spectate}
+		r.Add(m)
+		p.firstLine = h.chat.seq
+		h.announce("%s joined", m.Name)
+		h.revision++
+	case r.Known(p.key) != nil:
+		if m = r.Known(p.key); !r.Readmit(m) {
+			h.dismiss(p, &Refusal{Code: Code_FULL})
+			return
+		}
+		h.announce("%s is back", m.Name)
+		h.revision++
+	default:
+		return
+	}
+	if p.heard.After(p.present) {
+		p.present = p.heard
+	}
+	m.Ready = m.Ready && m.Session == p.stance.Session
+	if m.SetPresence(p.stance) {
+		h.revision++
+	}
+}
+
+// callRoll brings the roster into line with who is there.
+func (h *host) callRoll(own *Stance) {
+	r := h.room
+	if r.Member(h.self).SetPresence(own) {
+		h.revision++
+	}
+	awaited := false // a player has not been gone for long enough to end the match without them
+	for _, m := range slices.Concat(r.Members, r.Missing) {
+		key := Key(m.Key)
+		if key == h.self {
+			continue
+		}
+		p := h.peer(key)
+		h.seat(p)
+		seated := r.Member(key) != nil
+		absent := func(d time.Duration) bool { return !(p.live && p.follows(h.self)) && h.elapsed(p.present, d) }
+		awaited = awaited || seated && m.Playing && !absent(seatHeld) && !p.left()
+		switch {
+		case h.gate.arriving(key) && !seated:
+			continue
+		case p.left():
+			r.Remove(key)
+			h.departed = append(h.departed[max(0, len(h.departed)+1-MaxMembers):], key)
+			h.setAuthority(h.authority.Revoke())
+			h.announce("%s left", m.Name)
+		case !seated && absent(remembered):
+			r.Remove(key)
+		case seated && (!m.Playing && absent(seatHeld) || m.Playing && r.JoinRunning() && absent(openSeatHeld)):
+			r.Lose(m)
+			h.announce("%s lost the connection", m.Name)
+		case seated && m.Away != absent(patience):
+			m.Away = !m.Away
+		default:
+			continue
+		}
+		h.revision++
+	}
+	if !awaited && r.EndIfFinished() {
+		h.revision++
+	}
+	for _, key := range h.gate.expire(&h.timer) {
+		if r.Known(key) == nil {
+			h.drop(key)
+		}
+	}
+}
