@@ -15,6 +15,9 @@ type target struct {
 	p99, bytes float64
 }
 
+// rivals are quic-go, and kcp-go in each setting that is its best on some link.
+const rivals = "quic,kcp,kcp-10+3,kcp-2+2,kcp-2+2-lazy,kcp-1+1,kcp-1+1-lazy,kcp-1+2-lazy"
+
 // fastestKCP stands for the setting of kcp-go with the lowest p99 on that link.
 const fastestKCP = "fastest kcp"
 
@@ -37,6 +40,12 @@ type cell struct {
 func (c cell) p99() float64        { return quantile(c.latencies, .99) }
 func (c cell) perMessage() float64 { return float64(c.bytes) / float64(c.sent) }
 
+func (c cell) packetsEach() float64 { return float64(c.packets) / float64(c.sent) }
+
+func (c cell) String() string {
+	return fmt.Sprintf("%.0f / %.0f / %.1f", c.p99(), c.perMessage(), c.packetsEach())
+}
+
 func measure(peer string, prof profile, w workload, seeds uint64, length time.Duration) (cell, error) {
 	c := cell{peer: peer}
 	for seed := range seeds {
@@ -50,6 +59,18 @@ func measure(peer string, prof profile, w workload, seeds uint64, length time.Du
 	}
 	slices.Sort(c.latencies)
 	return c, nil
+}
+
+// measureAll gives a cell for each of a list of peers.
+func measureAll(peers string, prof profile, w workload, seeds uint64, length time.Duration) (cells []cell, err error) {
+	for peer := range strings.SplitSeq(peers, ",") {
+		c, err := measure(peer, prof, w, seeds, length)
+		if err != nil {
+			return nil, fmt.Errorf("%s on %v: %w", peer, prof, err)
+		}
+		cells = append(cells, c)
+	}
+	return cells, nil
 }
 
 // pick finds a peer's cell. Of KCP settings within half a millisecond of each other, the leaner is the fastest.
@@ -81,7 +102,7 @@ func judge(workload, link string, cells []cell) []verdict {
 
 func latencyCmd(args []string) error {
 	fs := flag.NewFlagSet("latency", flag.ExitOnError)
-	peers := fs.String("peers", "muster,enet,quic,kcp,kcp-10+3,kcp-2+2,kcp-2+2-lazy,kcp-1+1,kcp-1+1-lazy,kcp-1+2-lazy", "peers")
+	peers := fs.String("peers", "muster,enet,"+rivals, "peers")
 	links := fs.String("links", gameProfiles, "link profiles")
 	name := fs.String("workload", "small", "small (32 B at 60 Hz), medium (200 B at 30 Hz) or large (1000 B at 30 Hz)")
 	length := fs.Duration("for", time.Minute, "measured time for each seed")
@@ -102,15 +123,13 @@ func latencyCmd(args []string) error {
 		if err != nil {
 			return err
 		}
-		var cells []cell
-		for peer := range strings.SplitSeq(*peers, ",") {
-			c, err := measure(peer, prof, w, *seeds, *length)
-			if err != nil {
-				return fmt.Errorf("%s on %s: %w", peer, link, err)
-			}
-			cells = append(cells, c)
-			t.row("%s\t%s\t%.1f\t%.1f\t%.1f\t%.0f\t%.2f", link, peer, quantile(c.latencies, .5), c.p99(), quantile(c.latencies, .999),
-				c.perMessage(), float64(c.packets)/float64(c.sent))
+		cells, err := measureAll(*peers, prof, w, *seeds, *length)
+		if err != nil {
+			return err
+		}
+		for _, c := range cells {
+			t.row("%s\t%s\t%.1f\t%.1f\t%.1f\t%.0f\t%.2f", link, c.peer, quantile(c.latencies, .5), c.p99(), quantile(c.latencies, .999),
+				c.perMessage(), c.packetsEach())
 		}
 		verdicts = append(verdicts, judge(*name, link, cells)...)
 		if link == "bad" && *plot != "" {

@@ -13,13 +13,16 @@ import (
 const usage = `usage: bench/transport/run [COMMAND [flags]]   (COMMAND -h lists the flags)
 
   latency     game traffic through the emulator: delay and bytes a message
+  hard        the same on links that are thin or that change
+  sweep       the same on links drawn from a seed
   congestion  game traffic on a link that is full
   bulk        time to move 1 MiB over 20 Mbit/s
   loopback    throughput and CPU a message, with no emulator`
 
 func main() {
 	commands := map[string]func([]string) error{
-		"latency": latencyCmd, "congestion": congestionCmd, "bulk": bulkCmd, "loopback": loopbackCmd,
+		"latency": latencyCmd, "hard": hardCmd, "sweep": sweepCmd,
+		"congestion": congestionCmd, "bulk": bulkCmd, "loopback": loopbackCmd,
 	}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
 		fmt.Fprintln(os.Stderr, usage)

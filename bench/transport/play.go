@@ -18,6 +18,8 @@ type workload struct {
 
 var workloads = map[string]workload{"small": {32, time.Second / 60}, "medium": {200, time.Second / 30}, "large": {1000, time.Second / 30}}
 
+func (w workload) String() string { return fmt.Sprintf("%d B at %.0f Hz", w.size, 1/w.tick.Seconds()) }
+
 // period makes the server's clock 0.1% slow, as no two real clocks agree, so a
 // run sweeps through every phase between the two ends' ticks.
 func (w workload) period(end int) time.Duration { return w.tick + time.Duration(end)*w.tick/1000 }
@@ -47,7 +49,7 @@ func play(peer string, prof profile, w workload, seed uint64, length time.Durati
 func (p *pair) play(w workload, length time.Duration) (r gameResult, err error) {
 	closePair := sync.OnceFunc(p.close)
 	defer closePair()
-	start := now()
+	start, warmUp := now(), warmUp+p.profile.shortUntil
 	from, until := start+warmUp, start+warmUp+length
 	var (
 		senders, receivers sync.WaitGroup

@@ -12,6 +12,8 @@ const (
 	ipUDP = 28   // bytes of IPv4 + UDP header counted for every packet
 	mtu   = 1500 // larger packets are dropped
 	msec  = time.Millisecond
+
+	shortDelay = 10 * msec
 )
 
 // A profile describes each direction of a link. The directions are independent.
@@ -23,6 +25,9 @@ type profile struct {
 	outage time.Duration // Gilbert-Elliott in time: mean length of an outage
 	rate   float64       // bit/s, 0 for no cap
 	queue  time.Duration // drop-tail queue in front of the cap
+
+	spell, every time.Duration // if set, packets are lost only for the last spell of every so long
+	shortUntil   time.Duration // until then the delay is shortDelay
 }
 
 var profiles = map[string]profile{
@@ -52,6 +57,25 @@ func findProfile(name string) (profile, error) {
 		return p, fmt.Errorf("no profile %q; there are %v", name, slices.Sorted(maps.Keys(profiles)))
 	}
 	return p, nil
+}
+
+func (p profile) String() string {
+	s := fmt.Sprintf("%.0f ms, %.3g%% loss", ms(p.delay), 100*p.loss)
+	switch {
+	case p.burst > 0:
+		s += fmt.Sprintf(" in runs of %.0f", p.burst)
+	case p.outage > 0:
+		s += fmt.Sprintf(" in %v blackouts", p.outage)
+	case p.every > 0:
+		s += fmt.Sprintf(" for %v in %v", p.spell, p.every)
+	}
+	if p.shortUntil > 0 {
+		s += fmt.Sprintf(", %.0f ms until 3 s before", ms(shortDelay))
+	}
+	if p.rate > 0 {
+		s += fmt.Sprintf(", %.0f kbit/s", p.rate/1e3)
+	}
+	return s
 }
 
 // counters cover one direction. Packets and Bytes count all that was offered,
@@ -95,12 +119,17 @@ func (c *channel) fate(t time.Duration, payload int) (arrival time.Duration, ok 
 	if c.jitter > 0 {
 		t += time.Duration((2*c.rng.Float64() - 1) * float64(c.jitter))
 	}
+	if t < c.shortUntil {
+		return t + shortDelay, true
+	}
 	return t + c.delay, true
 }
 
 func (c *channel) lose(t time.Duration) bool {
 	goodPerBad := (1 - c.loss) / c.loss
 	switch {
+	case c.every > 0 && t%c.every < c.every-c.spell:
+		return false
 	case c.outage > 0:
 		for c.flipAt <= t {
 			c.bad = !c.bad
