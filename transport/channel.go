@@ -41,7 +41,6 @@ type Channel struct {
 	closed   bool
 	readable []*end // those that may hold a message, in the order that they are served
 	writable beacon
-	notices  chan Notice
 }
 
 // An end is a channel's part of one link. It outlives the link until what arrived has been read.
@@ -101,7 +100,7 @@ func (c *Channel) attach(now time.Time, p *peer) {
 	p.ends[c] = &end{channel: c, peer: p, epoch: p.epoch, link: l}
 	if b := p.backlog[c]; b != nil {
 		for _, data := range b.messages {
-			if err := l.Send(now, data, link.Tag{}); err != nil {
+			if err := l.Send(now, data); err != nil {
 				c.m.stats.Overflow++
 			}
 		}
@@ -152,10 +151,8 @@ func (c *Channel) handle(p *peer, event link.Event) {
 	case e == nil || e.link != event.Channel:
 	case event.Kind == link.Readable:
 		e.enqueue()
-	case event.Kind == link.Writable:
-		c.writable.fire()
 	default:
-		c.notify(Notice{To: p.key, Tag: event.Tag, Delivered: event.Kind == link.Delivered})
+		c.writable.fire()
 	}
 }
 
@@ -182,7 +179,7 @@ func (p *peer) dropBacklog() {
 func (c *Channel) Send(ctx context.Context, to Key, data []byte) error {
 	for {
 		c.m.mu.Lock()
-		err := c.send(to, data, link.Tag{})
+		err := c.send(to, data)
 		if !errors.Is(err, ErrFull) {
 			c.m.mu.Unlock()
 			return err
@@ -201,10 +198,10 @@ func (c *Channel) Send(ctx context.Context, to Key, data []byte) error {
 func (c *Channel) TrySend(to Key, data []byte) error {
 	c.m.mu.Lock()
 	defer c.m.mu.Unlock()
-	return c.send(to, data, link.Tag{})
+	return c.send(to, data)
 }
 
-func (c *Channel) send(to Key, data []byte, tag link.Tag) error {
+func (c *Channel) send(to Key, data []byte) error {
 	reliable, limit := c.options.Delivery.reliable(), MaxUnreliable
 	if reliable {
 		limit = MaxReliable
@@ -220,9 +217,6 @@ func (c *Channel) send(to Key, data []byte, tag link.Tag) error {
 	case p.link == nil && reliable:
 		return c.hold(p, data)
 	case p.link == nil:
-		if tag.Set {
-			c.notify(Notice{To: to, Tag: tag.Value})
-		}
 		return nil
 	}
 	e := p.ends[c]
@@ -230,7 +224,7 @@ func (c *Channel) send(to Key, data []byte, tag link.Tag) error {
 		return ErrNoPeer
 	}
 	now := time.Now()
-	if err := e.link.Send(now, data, tag); errors.Is(err, link.ErrFull) {
+	if err := e.link.Send(now, data); errors.Is(err, link.ErrFull) {
 		return ErrFull
 	} else if err != nil {
 		return err

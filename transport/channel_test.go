@@ -107,23 +107,9 @@ func TestMessageOverTheLimitNamesIt(t *testing.T) {
 	})
 }
 
-func TestNoticesTellWhichPeerGotWhichMessage(t *testing.T) {
+func TestRedundancyPastTheLimitIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := meshtest.Linked(t, 3, meshtest.Options{Link: wan})
-		c := openWith(t, g, "snapshots", transport.ChannelOptions{Delivery: transport.Unreliable})[0]
-		time.Sleep(time.Second)
-		g.Crash(2)
-		for seat := 1; seat <= 2; seat++ {
-			must(t, c.SendTagged(g.Meshes[seat].Key(), make([]byte, 3000), uint64(seat)))
-		}
-		for seat := 1; seat <= 2; seat++ {
-			if got, want := <-c.Notices(), (transport.Notice{To: g.Meshes[seat].Key(), Tag: uint64(seat), Delivered: seat == 1}); got != want {
-				t.Errorf("got %+v, want %+v", got, want)
-			}
-		}
-		if err := openAll(t, g.Meshes[0])[0].SendTagged(g.Meshes[1].Key(), nil, 0); err == nil {
-			t.Error("a reliable channel took a tag")
-		}
+		g := meshtest.Linked(t, 2, meshtest.Options{Link: wan})
 		if _, err := g.Meshes[0].Open("x", transport.ChannelOptions{Redundancy: transport.FixedRedundancy(8)}); err == nil {
 			t.Error("a redundancy past the limit was accepted")
 		}

@@ -250,13 +250,6 @@ func (h *History[C]) Expire(now time.Duration) (timedOut bool) {
 	return timedOut
 }
 
-// Abandon settles every packet, as no more acks will come.
-func (h *History[C]) Abandon() {
-	for h.packets.Len() > 0 {
-		h.settleOldest(Unknown)
-	}
-}
-
 func (h *History[C]) settleOldest(fate Fate) {
 	h.loseThrough(h.first)
 	h.observer.Settled(h.packets.At(0), fate)

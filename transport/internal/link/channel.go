@@ -110,15 +110,9 @@ func (l *Link) outbox(name string) *outbox {
 // Name is the name the channel was opened with.
 func (c *Channel) Name() string { return c.out.name }
 
-// A Tag asks for a Delivered or Lost event about an unreliable message.
-type Tag struct {
-	Value uint64
-	Set   bool
-}
-
 // Send queues a copy of data. A full reliable channel returns ErrFull, and later a Writable event.
 // A full unreliable one drops its oldest message.
-func (c *Channel) Send(now time.Time, data []byte, tag Tag) error {
+func (c *Channel) Send(now time.Time, data []byte) error {
 	l, o := c.link, c.out
 	reliable := o.options.Mode <= ReliableUnordered
 	switch {
@@ -135,9 +129,7 @@ func (c *Channel) Send(now time.Time, data []byte, tag Tag) error {
 		return ErrFull
 	}
 	l.advance(now)
-	if m := o.enqueue(data, reliable, o.options.Linger); tag.Set && !reliable {
-		m.notify, m.tag = c, tag.Value
-	}
+	o.enqueue(data, reliable, o.options.Linger)
 	return nil
 }
 

@@ -61,7 +61,7 @@ func TestEitherEndMayReopenAName(t *testing.T) {
 			t.Fatalf("round %d delivered %s", round, got)
 		}
 		a.Close()
-		if err := a.Send(p.now(), nil, Tag{}); !errors.Is(err, ErrClosed) {
+		if err := a.Send(p.now(), nil); !errors.Is(err, ErrClosed) {
 			t.Fatalf("sending on a closed channel: %v", err)
 		}
 		a = p.openAt(p.a, "chat", Options{})
@@ -125,9 +125,9 @@ func TestLimitsAreNamed(t *testing.T) {
 			t.Errorf("got %v, want mention of %q", err, want)
 		}
 	}
-	err := reliable.Send(p.now(), make([]byte, MaxReliable+1), Tag{})
+	err := reliable.Send(p.now(), make([]byte, MaxReliable+1))
 	check(err, "16 MiB")
-	err = unreliable.Send(p.now(), make([]byte, MaxUnreliable+1), Tag{})
+	err = unreliable.Send(p.now(), make([]byte, MaxUnreliable+1))
 	check(err, "64 KiB")
 	_, err = p.a.Open("r", Options{})
 	check(err, "already open")

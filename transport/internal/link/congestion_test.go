@@ -11,7 +11,7 @@ func (p *pair) flood(name string, o Options) (arrived *int) {
 	a, b := p.open(name, o)
 	chunk := make([]byte, 8<<10)
 	p.every(10*ms, func() bool {
-		for a.Send(p.now(), chunk, Tag{}) == nil {
+		for a.Send(p.now(), chunk) == nil {
 		}
 		return true
 	})

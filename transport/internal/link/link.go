@@ -159,24 +159,18 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	Readable  EventKind = iota // a message waits where none did
-	Writable                   // Send, having returned ErrFull, would now succeed
-	Delivered                  // an unreliable message reached the peer
-	Lost                       // it did not, or no ack said so in time
+	Readable EventKind = iota // a message waits where none did
+	Writable                  // Send, having returned ErrFull, would now succeed
 )
 
 // An Event is news of a channel.
 type Event struct {
 	Kind    EventKind
 	Channel *Channel
-	Tag     uint64 // as given to Send, for Delivered and Lost
 }
 
-// NextEvent takes the oldest event. Once the link has ended, every tagged message still open is Lost.
+// NextEvent takes the oldest event.
 func (l *Link) NextEvent() (Event, bool) {
-	if l.err != nil {
-		l.abandon()
-	}
 	if l.events.Len() == 0 {
 		return Event{}, false
 	}

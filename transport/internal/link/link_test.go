@@ -15,7 +15,7 @@ func (p *pair) chatter(period time.Duration, size int, channels ...*Channel) {
 	for i, c := range channels {
 		p.every(period+time.Duration(i)*period/1000, func() bool {
 			drain(c)
-			err := c.Send(p.now(), make([]byte, size), Tag{})
+			err := c.Send(p.now(), make([]byte, size))
 			return err == nil || errors.Is(err, ErrFull)
 		})
 	}

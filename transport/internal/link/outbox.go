@@ -50,16 +50,13 @@ type message struct {
 	*buffer  // nil once nothing more will be sent
 	size     int
 	reliable bool
-	notify   *Channel // wants a notice
-	tag      uint64
 	queuedAt time.Duration
 	seq      wire.Seq
 	cut      int // bytes that are in pieces
 	open     int // pieces whose fate is open
-	lost     bool
 }
 
-func (o *outbox) enqueue(data []byte, reliable bool, linger time.Duration) *message {
+func (o *outbox) enqueue(data []byte, reliable bool, linger time.Duration) {
 	l, q := o.link, &o.reliable
 	m := l.messages.get()
 	*m = message{buffer: bufferOf(data), size: len(data), reliable: reliable, queuedAt: l.now}
@@ -79,7 +76,6 @@ func (o *outbox) enqueue(data []byte, reliable bool, linger time.Duration) *mess
 	}
 	o.askForCredit()
 	l.activate(o)
-	return m
 }
 
 func (q *lane) pop() *message {
@@ -89,10 +85,8 @@ func (q *lane) pop() *message {
 }
 
 func (o *outbox) dropOldest() {
-	m := o.unreliable.pop()
-	m.lost = true
 	o.link.meters.dropped++
-	o.retire(m)
+	o.retire(o.unreliable.pop())
 }
 
 func (o *outbox) bind(id int, limit int64) {
@@ -106,7 +100,7 @@ func (o *outbox) unbind() {
 	o.epoch++
 	o.limit, o.spent, o.wanted, o.confirmed, o.reliable.next, o.unreliable.next = 0, 0, 0, 0, 0, 0
 	if m := o.cutting; m != nil && !m.reliable {
-		if m.cut, m.lost = m.size, true; m.open == 0 {
+		if m.cut = m.size; m.open == 0 {
 			o.retire(m)
 		}
 	}
@@ -163,13 +157,6 @@ func (o *outbox) retire(m *message) {
 			l.activate(o)
 		}
 		return
-	}
-	if m.notify != nil && m.notify.in != nil {
-		e := Event{Kind: Delivered, Channel: m.notify, Tag: m.tag}
-		if m.lost {
-			e.Kind = Lost
-		}
-		l.events.Push(e)
 	}
 	l.messages.put(m)
 }

@@ -102,7 +102,7 @@ func (p *pair) openAt(e *end, name string, o Options) *Channel {
 }
 
 func (p *pair) send(c *Channel, data []byte) {
-	if err := c.Send(p.now(), data, Tag{}); err != nil {
+	if err := c.Send(p.now(), data); err != nil {
 		p.Fatal(err)
 	}
 }

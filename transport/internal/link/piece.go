@@ -73,7 +73,6 @@ func (p *piece) conclude(arrived bool) {
 	o, m, current := p.out, p.message, p.epoch == p.out.epoch
 	p.message = nil
 	m.open--
-	m.lost = m.lost || !arrived
 	if arrived && current && !m.reliable {
 		o.confirmed = max(o.confirmed, m.seq)
 	}
@@ -189,18 +188,4 @@ func (o *outcomes) Settled(sent *arq.Packet[cargo], fate arq.Fate) {
 		l.release(p.piece)
 	}
 	clear(sent.Cargo.loads)
-}
-
-// abandon gives up on all that an ended link has not delivered.
-func (l *Link) abandon() {
-	l.history.Abandon()
-	for l.recent.Len() > 0 {
-		l.dropRecent()
-	}
-	for _, o := range l.outboxes {
-		for o.unbind(); o.unreliable.waiting.Len() > 0; {
-			o.dropOldest()
-		}
-	}
-	clear(l.outboxes)
 }

@@ -38,7 +38,7 @@ type stream struct {
 
 func (s *stream) write(n int) {
 	for ; n > 0 && s.sent < s.count; n-- {
-		if err := s.from.Send(s.p.now(), numbered(s.sent, s.maxSize), Tag{}); errors.Is(err, ErrFull) {
+		if err := s.from.Send(s.p.now(), numbered(s.sent, s.maxSize)); errors.Is(err, ErrFull) {
 			return
 		} else if err != nil {
 			s.p.Fatal(err)

@@ -101,38 +101,6 @@ func TestGameCanPinOrForbidRedundancy(t *testing.T) {
 	}
 }
 
-func TestEveryTaggedMessageGetsOneTrueNotice(t *testing.T) {
-	p := newPair(t, 1, weather{delay: 25 * ms, jitter: 10 * ms, loss: 0.3, burst: 5, duplicate: 0.1})
-	a, b := p.open("snapshots", Options{Mode: Unreliable})
-	s := &stream{p: p, mode: Unreliable, to: b, maxSize: 9000, got: map[int]bool{}}
-	notices := map[uint64]EventKind{}
-	p.b.onEvent = func(Event) { s.read() }
-	p.a.onEvent = func(e Event) {
-		if _, twice := notices[e.Tag]; twice {
-			t.Errorf("two notices for %d", e.Tag)
-		}
-		notices[e.Tag] = e.Kind
-	}
-	const count = 600
-	for n := range count {
-		if err := a.Send(p.now(), numbered(n, s.maxSize), Tag{uint64(n), true}); err != nil {
-			t.Fatal(err)
-		}
-		p.run(30 * ms)
-	}
-	p.a.Close(0, "")
-	p.run(time.Second)
-	for n := range uint64(count) {
-		kind, noticed := notices[n]
-		if got := s.got[int(n)]; !noticed || kind == Delivered && !got || kind == Lost && got && n < count-30 {
-			t.Errorf("message %d: noticed %v as %d, arrived %v", n, noticed, kind, got)
-		}
-	}
-	if len(s.got) == count || len(s.got) < count/2 {
-		t.Errorf("%d arrived", len(s.got))
-	}
-}
-
 func TestNarrowPathIsFoundAndSoIsItsWidening(t *testing.T) {
 	for _, narrowsAt := range []time.Duration{0, 5 * time.Second} {
 		p := newPair(t, 1, weather{delay: 25 * ms, loss: 0.02})
@@ -211,7 +179,7 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 		message, packets := make([]byte, size), 0
 		tick := func() {
 			p.elapsed += 5 * ms
-			_ = a.Send(p.now(), message, Tag{})
+			_ = a.Send(p.now(), message)
 			for _, ends := range [...][2]*end{{p.a, p.b}, {p.b, p.a}} {
 				for {
 					packet := ends[0].AppendPacket(p.buf[:0], p.now())
