@@ -1,9 +1,10 @@
 package link
 
 import (
-	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A pool is one use of receive memory. Each has its own bound, so that none can starve another.
@@ -31,7 +32,21 @@ const messageOverhead = 128
 func cost(size int) int64 { return int64(size) + messageOverhead }
 
 // A Budget bounds the receive memory of several links together. It is safe for concurrent use.
-type Budget struct{ used [pools]atomic.Int64 }
+type Budget struct {
+	used [pools]atomic.Int64
+
+	mu   sync.Mutex
+	line []place // the links that wait for oversize memory, in the order that they first asked
+}
+
+// A place in line lapses unless its link keeps asking.
+type place struct {
+	*memory
+	until time.Time
+}
+
+// placeLife is many times starvedRetry, so that a late timer costs no link its turn.
+const placeLife = time.Second
 
 // NewBudget returns a Budget of 128 MiB.
 func NewBudget() *Budget { return new(Budget) }
@@ -56,7 +71,7 @@ func (m *memory) reserveWithin(p pool, n, divisor int64) bool {
 	// A link that holds little may use the whole mesh's pool and others only three quarters, so that a few
 	// greedy peers cannot keep the rest from receiving.
 	limit := meshLimits[p] / divisor
-	if p != oversize && m.used[p]+n > meshLimits[p]/128 {
+	if !m.modest(p, n) {
 		limit -= limit / 4
 	}
 	if m.shared.used[p].Add(n) > limit {
@@ -65,6 +80,41 @@ func (m *memory) reserveWithin(p pool, n, divisor int64) bool {
 	}
 	m.used[p] += n
 	return true
+}
+
+// modest reports whether the link would still hold little with n bytes more.
+func (m *memory) modest(p pool, n int64) bool { return m.used[p]+n <= meshLimits[p]/128 }
+
+// reserveInTurn takes n bytes of the oversize pool, or keeps a place in line for them. Only a modest link
+// passes the line, so peers that ask again and again cannot overtake one that waits.
+func (m *memory) reserveInTurn(now time.Time, n int64) bool {
+	if m.closed || m.used[oversize]+n > linkLimits[oversize] {
+		return false // it waits for its own messages, not for others'
+	}
+	b := m.shared
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.line = slices.DeleteFunc(b.line, func(p place) bool { return p.until.Before(now) })
+	i := slices.IndexFunc(b.line, func(p place) bool { return p.memory == m })
+	first := i == 0 || len(b.line) == 0
+	if (first || m.modest(oversize, n)) && m.reserve(oversize, n) {
+		if i == 0 {
+			b.line = slices.Delete(b.line, 0, 1)
+		}
+		return true
+	}
+	if i < 0 {
+		i, b.line = len(b.line), append(b.line, place{})
+	}
+	b.line[i] = place{m, now.Add(placeLife)}
+	return false
+}
+
+// contested reports whether another link waits for oversize memory.
+func (m *memory) contested(now time.Time) bool {
+	m.shared.mu.Lock()
+	defer m.shared.mu.Unlock()
+	return slices.ContainsFunc(m.shared.line, func(p place) bool { return p.memory != m && !p.until.Before(now) })
 }
 
 func (m *memory) release(p pool, n int64) {
@@ -79,68 +129,4 @@ func (m *memory) close() {
 		m.release(p, m.used[p])
 	}
 	m.closed = true
-}
-
-// A buffer holds one message or shard. Buffers are recycled so that steady traffic allocates nothing.
-type buffer struct{ bytes []byte }
-
-// Sizes up to maxPooled are rounded up to one of four steps in each doubling, which wastes under a fifth.
-const minPooled, maxPooled = 64, 64 << 10
-
-var buffers [4*10 + 1]sync.Pool
-
-func sizeClass(size int) (class, rounded int) {
-	size = max(size, minPooled) - 1
-	shift := bits.Len(uint(size)) - 3
-	steps := size>>shift + 1
-	return 4*(shift-4) + steps - 4, steps << shift
-}
-
-// newBuffer returns size bytes of unspecified content.
-func newBuffer(size int) *buffer {
-	if size > maxPooled {
-		return &buffer{make([]byte, size)}
-	}
-	class, rounded := sizeClass(size)
-	b, ok := buffers[class].Get().(*buffer)
-	if !ok {
-		return &buffer{make([]byte, size, rounded)}
-	}
-	b.bytes = b.bytes[:size]
-	return b
-}
-
-func bufferOf(data []byte) *buffer {
-	b := newBuffer(len(data))
-	copy(b.bytes, data)
-	return b
-}
-
-func (b *buffer) free() {
-	if cap(b.bytes) <= maxPooled {
-		class, _ := sizeClass(cap(b.bytes))
-		buffers[class].Put(b)
-	}
-}
-
-// A freeList recycles the records of one link.
-type freeList[T any] []*T
-
-// maxFree bounds what a burst leaves behind.
-const maxFree = 1024
-
-func (f *freeList[T]) get() *T {
-	n := len(*f) - 1
-	if n < 0 {
-		return new(T)
-	}
-	v := (*f)[n]
-	*f = (*f)[:n]
-	return v
-}
-
-func (f *freeList[T]) put(v *T) {
-	if len(*f) < maxFree {
-		*f = append(*f, v)
-	}
 }

@@ -18,6 +18,9 @@ const (
 	creditLinger = 100 * time.Millisecond
 	// starvedRetry is how often a channel that found no memory asks again. Another link may have freed some.
 	starvedRetry = 50 * time.Millisecond
+	// While other links wait for memory, a peer that was granted some for a large message must send at a pace
+	// that would finish it in claimTime, after claimGrace. A pool that is full then needs 3.4 Mbit/s in all.
+	claimGrace, claimTime = 5 * time.Second, 2 * time.Minute
 )
 
 // credit is an inbox's side of flow control.
@@ -28,6 +31,7 @@ type credit struct {
 	charged   int64 // by messages that have begun to arrive
 	delivered int64 // to the reader's queue
 	need      int64 // the limit that the sender's next message needs
+	claimed   int64 // the limit that extra was reserved for
 	starved   bool
 }
 
@@ -66,9 +70,12 @@ func (in *inbox) offer() {
 	limit, wanted := in.consumed+in.window+in.extra, in.need > in.limit
 	if wanted && in.need > limit && in.consumed == in.charged {
 		// The reader is idle and the next message still does not fit.
-		if l.memory.reserve(oversize, in.need-limit) {
+		if l.memory.reserveInTurn(l.start.Add(l.now), in.need-limit) {
 			in.extra += in.need - limit
-			limit = in.need
+			limit, in.claimed = in.need, in.need
+			if !l.memory.modest(oversize, 0) {
+				l.claim.since = 0 // it has waited its turn again
+			}
 		} else if !in.starved {
 			in.starved = true
 			l.starved = append(l.starved, in)
@@ -99,6 +106,39 @@ func (l *Link) feedStarved() {
 		in.starved = !in.closed && in.need > in.limit
 		return !in.starved
 	})
+}
+
+// A claim is the watch on a peer that holds memory which others wait for.
+type claim struct {
+	checkAt time.Duration
+	since   time.Duration // zero while nobody waits
+	bytes   uint64        // received by then
+}
+
+// checkClaim ends the link of a peer that keeps others' messages out with one that it does not send.
+// Memory that waits only for this end's reader is not held against it.
+func (l *Link) checkClaim() {
+	c := &l.claim
+	if l.now < c.checkAt {
+		return
+	}
+	c.checkAt = l.now + starvedRetry
+	var held int64
+	if l.memory.used[oversize] > 0 && l.memory.contested(l.start.Add(l.now)) {
+		for _, in := range l.inboxes {
+			if in != nil && in.delivered < in.claimed {
+				held += in.extra
+			}
+		}
+	}
+	switch part := float64(l.now-c.since-claimGrace) / float64(claimTime); {
+	case held == 0:
+		c.since = 0
+	case c.since == 0:
+		c.since, c.bytes = l.now, l.meters.received.bytes
+	case part > 1 || float64(l.meters.received.bytes-c.bytes) < part*float64(held):
+		l.violate("it sent a large message too slowly, while others waited for the memory")
+	}
 }
 
 // askForCredit tells the peer of the first waiting message that its credit does not cover, once.

@@ -177,8 +177,8 @@ func (p *pair) carry(from, to *end, packet []byte) {
 	for again := true; again; again = p.rng.Float64() < from.duplicate {
 		p.after(wait+from.delay+time.Duration((2*p.rng.Float64()-1)*float64(from.jitter)), func() {
 			var v *Violation
-			if err := to.Receive(p.now(), packet); errors.As(err, &v) {
-				p.Fatal(err)
+			if ended := to.Err() != nil; errors.As(to.Receive(p.now(), packet), &v) && !ended {
+				p.Fatal(v)
 			}
 		})
 	}

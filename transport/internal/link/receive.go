@@ -25,6 +25,7 @@ type receiver struct {
 	assemblies freeList[assembly]
 	starved    []*inbox
 	retryAt    time.Duration
+	claim      claim
 }
 
 // Receive takes one datagram, and returns nil if it was authentic and fresh. ErrForged and ErrReplayed

@@ -89,6 +89,7 @@ func (l *Link) AppendPacket(dst []byte, now time.Time) []byte {
 			l.pingAt = l.now // if a small packet is answered, the silence was about size
 		}
 		l.feedStarved()
+		l.checkClaim()
 		l.expireOrphans()
 	}
 	h := wire.Header{Number: l.history.Next(), Long: l.history.NeedsLongHeader()}

@@ -125,6 +125,84 @@ func TestGreedyPeersLeaveMemoryForTheRest(t *testing.T) {
 	}
 }
 
+// crowd is the links of several peers to one mesh, on one clock.
+func crowd(t *testing.T, n int, w weather) (pairs []*pair, run func(time.Duration)) {
+	budget := NewBudget()
+	for i := range n {
+		pairs = append(pairs, newPair(t, uint64(i), w))
+		pairs[i].b.memory.shared = budget
+	}
+	return pairs, func(d time.Duration) {
+		for range d / (100 * ms) {
+			for _, p := range pairs {
+				p.run(100 * ms)
+			}
+		}
+	}
+}
+
+func TestPeersThatClaimMemoryCannotKeepOthersOut(t *testing.T) {
+	for _, c := range []struct {
+		name     string
+		junk     int // packets a second from each claimant
+		size     int
+		patience time.Duration
+	}{
+		{"a modest message", 0, 400 << 10, 2 * time.Second},
+		{"silent claimants", 0, 2 << 20, 3 * (claimGrace + time.Second)},
+		{"trickling claimants", 10, 2 << 20, 3 * (claimGrace + 2*time.Second)},
+		{"flooding claimants", 150, 2 << 20, claimGrace + claimTime + 5*time.Second},
+	} {
+		claimants := 8
+		if c.junk > 100 {
+			claimants = 4
+		}
+		pairs, run := crowd(t, claimants+1, clean)
+		var from, to *Channel
+		for _, p := range pairs {
+			from, to = p.open("files", Options{})
+		}
+		run(time.Second)
+		var junk wire.Builder
+		junk.Ping(1000)
+		for _, p := range pairs[:claimants] {
+			p.a.tell(wire.Control{Verb: wire.Want, Channel: 1, Limit: cost(MaxReliable), Backlog: cost(MaxReliable)}, 0)
+			p.every(time.Second/time.Duration(max(c.junk, 1)), func() bool { return c.junk > 0 && p.inject(junk.Finish()) == nil })
+		}
+		run(time.Second)
+		honest := pairs[claimants]
+		honest.send(from, make([]byte, c.size))
+		for start := honest.elapsed; !to.Readable(); run(time.Second) {
+			if honest.elapsed-start >= c.patience {
+				t.Fatalf("%s: %d bytes have not arrived after %v", c.name, c.size, c.patience)
+			}
+		}
+	}
+}
+
+func TestSlowSendersOfLargeMessagesTakeTurns(t *testing.T) {
+	pairs, run := crowd(t, 4, weather{delay: 5 * ms, rate: 2e6, queue: 100 * ms})
+	var inboxes []*Channel
+	for _, p := range pairs {
+		a, b := p.open("files", Options{})
+		p.send(a, make([]byte, 13<<20))
+		inboxes = append(inboxes, b)
+	}
+	run(12 * time.Second) // the reader is slow too
+	arrived := 0
+	for range 10 {
+		for _, c := range inboxes {
+			arrived += len(drain(c))
+		}
+		run(time.Second)
+	}
+	for _, p := range pairs {
+		if arrived != len(pairs) || p.b.Err() != nil {
+			t.Errorf("%d arrived, and a link's error is %v", arrived, p.b.Err())
+		}
+	}
+}
+
 // FuzzDecryptedFrames feeds a busy link three authentic packets of any content.
 func FuzzDecryptedFrames(f *testing.F) {
 	for _, m := range misdeeds() {
