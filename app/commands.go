@@ -42,6 +42,15 @@ func (c RoomControls) SetSpectator(on bool) { askWith(c, (*lobby.Lobby).SetSpect
 // Kick removes and bars a member. It is for the host, as are the commands down to Start.
 func (c RoomControls) Kick(who transport.Key) { askWith(c, (*lobby.Lobby).Kick, who) }
 
+// Admit lets in whoever knocks with the ticket, one of Room.Knocks.
+func (c RoomControls) Admit(ticket string) { askWith(c, (*lobby.Lobby).Admit, ticket) }
+
+// Decline turns them away.
+func (c RoomControls) Decline(ticket string) { askWith(c, (*lobby.Lobby).Decline, ticket) }
+
+// HandOver makes another member the host.
+func (c RoomControls) HandOver(to transport.Key) { askWith(c, (*lobby.Lobby).HandOver, to) }
+
 // SetPassword changes the password; empty removes it.
 func (c RoomControls) SetPassword(password string) { askWith(c, (*lobby.Lobby).SetPassword, password) }
 

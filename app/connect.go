@@ -10,10 +10,11 @@ import (
 	"github.com/muster/muster/lobby"
 )
 
-// HostOptions describe a game to host. The zero value is an open internet game for eight.
+// HostOptions describe a game to host. The zero value is an unlisted internet game for eight.
 type HostOptions struct {
 	Title, ID, Password string
 	LAN, Public         bool
+	Open                bool // admit whoever reaches the port, as a dedicated server that shares nothing always does
 	Seats               int
 	Match               Setup
 
@@ -45,7 +46,7 @@ func (a *App) Host(o HostOptions) {
 		v := &visit{activity: act, profile: a.Profile}
 		v.game, err = game.Host(ctx, game.Config{Lobby: c, Profile: a.Profile.self}, lobby.HostOptions{
 			ID: o.ID, Title: o.Title, Seats: cmp.Or(o.Seats, skirmish.MaxPlayers),
-			Public: o.Public, Dedicated: o.Dedicated, Settings: settings,
+			Public: o.Public, Open: o.Open || o.Dedicated && len(a.startShares) == 0, Dedicated: o.Dedicated, Settings: settings,
 		}, v.startMatch)
 		if err == nil {
 			err = v.run(ctx, a.startShares)
@@ -85,7 +86,12 @@ func (act *activity) joinProgress() func(lobby.Progress) {
 			code = p.ReplyCode
 			act.board.emit(Reply{code, "the host"})
 		}
-		act.update(func(v *View) { v.Attempt.Step, v.Attempt.ReplyCode, v.Attempt.Warning = p.Step, code, warning })
+		if p.Knocking {
+			act.board.emit(Notice{Text: "You have knocked. Waiting for the host to let you in."})
+		}
+		act.update(func(v *View) {
+			v.Attempt.Step, v.Attempt.Knocking, v.Attempt.ReplyCode, v.Attempt.Warning = p.Step, p.Knocking, code, warning
+		})
 	}
 }
 

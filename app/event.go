@@ -23,6 +23,8 @@ type (
 	Measured struct{ Report transport.Report }
 	// Reply has a code that someone must paste before this player can be reached.
 	Reply struct{ Code, To string }
+	// Knock says that someone asks this host to be let in; see RoomControls.Admit.
+	Knock struct{ lobby.Knock }
 	// Link comes when a link is made, when its path changes, and each second.
 	Link struct {
 		Peer     health.Peer
@@ -65,6 +67,7 @@ func (Joined) event()   {}
 func (Chat) event()     {}
 func (Measured) event() {}
 func (Reply) event()    {}
+func (Knock) event()    {}
 func (Link) event()     {}
 func (Sharing) event()  {}
 func (Started) event()  {}

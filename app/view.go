@@ -72,6 +72,7 @@ type Attempt struct {
 	Host      HostOptions
 	Join      JoinOptions
 	Step      string // what is happening now
+	Knocking  bool   // the host has been asked to let this player in
 	ReplyCode string // for the host to paste, when they cannot be reached without it
 	Warning   error  // why even the reply code is unlikely to work
 	Err       error  // errors.Is tells the lobby package's errors apart

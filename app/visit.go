@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -129,6 +130,14 @@ func (v *visit) announce(was, now lobby.State) {
 	}
 	if now.ReplyCode != "" && now.ReplyCode != was.ReplyCode {
 		v.board.emit(Reply{now.ReplyCode, now.ReplyTo})
+	}
+	for _, k := range now.Knocks {
+		if !slices.Contains(was.Knocks, k) {
+			v.board.emit(Knock{k})
+		}
+	}
+	if now.CutOff && !was.CutOff {
+		v.board.emit(Notice{Text: "You are cut off: nobody else in the lobby can be heard. Trying to get back.", Problem: true})
 	}
 	for _, line := range now.Chat {
 		if len(was.Chat) == 0 || line.Seq > was.Chat[len(was.Chat)-1].Seq {

@@ -14,6 +14,7 @@ require (
 	github.com/ebitengine/purego v0.8.0 // indirect
 	github.com/flynn/noise v1.1.0 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/gtank/ristretto255 v0.1.2 // indirect
 	github.com/huin/goupnp v1.3.1 // indirect
 	github.com/jackpal/gateway v1.2.0 // indirect
 	github.com/jezek/xgb v1.1.1 // indirect

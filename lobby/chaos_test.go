@@ -147,9 +147,20 @@ func (c *chaos) step() {
 	}
 }
 
+// join has the hosts answer a knock, which there is after a kick.
+func (c *chaos) join(p *player, spectate bool) error {
+	return p.tryJoin("chaos", JoinOptions{Spectate: spectate, Progress: func(Progress) {
+		for _, host := range c.in {
+			for _, k := range host.now().Knocks {
+				_ = host.Admit(c.Context(), k.Ticket) // it may have yielded since
+			}
+		}
+	}})
+}
+
 // enter may fail, as the network is in trouble.
 func (c *chaos) enter(p *player) {
-	err := p.tryJoin("chaos", JoinOptions{Spectate: c.rng.IntN(3) == 0})
+	err := c.join(p, c.rng.IntN(3) == 0)
 	c.Logf("%s join %s: %v", time.Now().Format("04:05.0"), p.c.Name, err)
 	if err == nil {
 		c.in = append(c.in, p)
@@ -201,7 +212,9 @@ func (c *chaos) check() {
 		}
 		return nil
 	})
-	c.in = append(c.in, c.newcomer().join("chaos"))
+	last := c.newcomer()
+	c.ok(c.join(last, false))
+	c.in = append(c.in, last)
 	c.agree(c.in...)
 	for _, p := range c.kicked {
 		c.is(p.now().Err, ErrKicked)

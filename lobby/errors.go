@@ -27,12 +27,16 @@ var (
 	ErrThrottled      = errors.New("too many tries in a short time: wait a little and try again")
 	ErrRunning        = errors.New("a match is running: wait for it to end, or join to watch")
 	ErrBanned         = errors.New("the host has barred you from this game: find another, or host your own")
-	ErrLANOnly        = errors.New("that game is on the internet and you are set to LAN only: turn that off to join")
-	ErrKicked         = errors.New("the host removed you from the game: find another, or host your own")
-	ErrHostLost       = errors.New("the server has stopped or can no longer be reached: join again when it is back")
-	ErrClosed         = errors.New("you have left the lobby")
-	ErrNotHost        = errors.New("only the host can do that")
-	ErrNotReady       = errors.New("the match cannot start until every player is ready")
+	ErrDeclined       = errors.New("the host did not let you in: ask them for an invite")
+	ErrUnanswered     = errors.New("the host has not let you in: ask them to answer your knock, or for an invite")
+	// ErrEnded is an [ErrNotFound] for a game that is known to have been there.
+	ErrEnded    = because(errGone, "that game has ended: ask the host for a new invite")
+	ErrLANOnly  = errors.New("that game is on the internet and you are set to LAN only: turn that off to join")
+	ErrKicked   = errors.New("the host removed you from the game: find another, or host your own")
+	ErrHostLost = errors.New("the server has stopped or can no longer be reached: join again when it is back")
+	ErrClosed   = errors.New("you have left the lobby")
+	ErrNotHost  = errors.New("only the host can do that")
+	ErrNotReady = errors.New("the match cannot start until every player is ready")
 	// ErrInvalid is for an argument that is wrong or past a limit.
 	ErrInvalid  = errors.New("that is not allowed")
 	ErrBadReply = errors.New("this reply code is incomplete or damaged: copy all of it, or ask the guest to send it again")
@@ -71,6 +75,8 @@ var refusals = map[room.Code]error{
 	room.Code_EXPIRED:         ErrInviteExpired,
 	room.Code_NOT_HOST:        ErrNotHost,
 	room.Code_NOT_READY:       ErrNotReady,
+	room.Code_DECLINED:        ErrDeclined,
+	room.Code_ENDED:           ErrEnded,
 	room.Code_KICKED:          ErrKicked,
 	room.Code_HOST_LOST:       ErrHostLost,
 	room.Code_IMPOSTOR:        because(ErrUnreachable, "whoever answered is not this game's host: ask for a new invite"),
@@ -84,6 +90,8 @@ func errorOf(r *room.Refusal) error {
 	kind, known := refusals[r.Code]
 	reason := text.Chat(r.Reason)
 	switch {
+	case r.Code == room.Code_CHALLENGE:
+		return because(ErrUnreachable, "the password could not be checked with the host: try again, or ask for a new invite")
 	case !known:
 		return because(ErrVersion, "the host refused for a reason that this version does not know (%s): update the game", reason)
 	case reason == "":

@@ -25,6 +25,9 @@ type HostOptions struct {
 	Seats int
 	// Public puts the game on the address server's public list.
 	Public bool
+	// Open admits whoever reaches the host's port. Otherwise a guest from beyond the LAN needs the invite, the ID
+	// or the password, or else knocks: see [State.Knocks]. A Public game is open too.
+	Open bool
 	// Dedicated makes a host that takes no seat. Members link only to it and never learn each other's
 	// addresses, so none of them can succeed it.
 	Dedicated bool
@@ -44,8 +47,8 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 		return nil, err
 	}
 	if saved := parseResume(c); saved != nil && len(saved.Origin) == 0 && (r.IdGenerated || text.Fold(r.Id) == text.Fold(saved.Id)) {
-		if l, err := resume(ctx, c, saved, JoinOptions{}); err == nil {
-			return l, nil
+		if l, err := hostAgain(ctx, c, o, r, saved); l != nil || err != nil {
+			return l, err
 		}
 	}
 	c.Transport.NoRelay = c.Transport.NoRelay || o.Dedicated
@@ -59,7 +62,8 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 	if o.Dedicated {
 		me.Seat, me.Spectator = room.ServerSeat, true
 	}
-	r.Lobby, r.Password = lobby[:], room.Stretch(c.Password, lobby)
+	r.Lobby, l.asked = lobby[:], digest(r.Settings)
+	r.SetPassword(c.Password)
 	r.Add(me)
 	node := room.NewHost(time.Now(), l.self, r, authority)
 	if err := l.meeting.claim(ctx, r, authority); err != nil {
@@ -81,8 +85,8 @@ func (o HostOptions) room(c Config) (*room.Room, error) {
 	}
 	r := &room.Room{
 		Id: text.Clean(o.ID, text.MaxID), Title: cmp.Or(text.Title(o.Title), c.Name+"'s game"), Server: c.Server,
-		Ticket: randomBytes(len(invite.Ticket{})), Locked: c.Password != "", Seats: narrow(cmp.Or(o.Seats, defaultSeats)),
-		Lan: c.LANOnly, Public: o.Public, Dedicated: o.Dedicated, Settings: settings,
+		Ticket: randomBytes(len(invite.Ticket{})), Seats: narrow(cmp.Or(o.Seats, defaultSeats)),
+		Lan: c.LANOnly, Public: o.Public, Open: o.Open, Dedicated: o.Dedicated, Settings: settings,
 	}
 	if r.Id == "" {
 		r.Id, r.IdGenerated = generateID(), true

@@ -3,17 +3,24 @@ package lobby
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
+	"github.com/muster/muster/transport"
 )
 
 const (
 	defaultTimeout = 15 * time.Second
 	// defaultReplyTimeout is how long a reply code is valid.
 	defaultReplyTimeout = 10 * time.Minute
+	// knockTimeout gives a host who is in a match, or away from the screen, time to notice.
+	knockTimeout = 2 * time.Minute
+	// knockPause is between a knock and its repetition, which is how a guest learns the answer.
+	knockPause = 1500 * time.Millisecond
 	// rosterWait is how long the roster may take to arrive over a link that is up.
 	rosterWait = 10 * time.Second
 )
@@ -22,7 +29,7 @@ const (
 type JoinOptions struct {
 	// Spectate joins to watch, which is possible in a full or running game too.
 	Spectate bool
-	// Timeout bounds the search and the connection; 0 means 15 seconds.
+	// Timeout bounds the search and the connection; 0 means 15 seconds, and 2 minutes from a knock.
 	Timeout time.Duration
 	// ReplyTimeout takes its place once a reply code has been offered; 0 means 10 minutes.
 	ReplyTimeout time.Duration
@@ -34,6 +41,8 @@ type JoinOptions struct {
 type Progress struct {
 	// Step is a short sentence for the player.
 	Step string
+	// Knocking is set once the host has been asked to let this guest in.
+	Knocking bool
 	// ReplyCode is set if the host cannot be reached unless it reaches out too. The guest sends it to the
 	// host by any means, and the host gives it to [Lobby.AcceptReply].
 	ReplyCode string
@@ -58,8 +67,10 @@ func Join(ctx context.Context, c Config, target string, o JoinOptions) (*Lobby, 
 	}
 	t, err := parseTarget(target)
 	if saved := parseResume(c); saved != nil && (target == "" || err == nil && t.leadsTo(saved)) {
-		if l, failed := resume(ctx, c, saved, o); failed == nil || target == "" {
-			return l, failed
+		if l, failed := resume(ctx, c, saved, o); failed == nil {
+			return l.conform(ctx, o)
+		} else if target == "" {
+			return nil, failed
 		}
 	}
 	if err != nil {
@@ -77,23 +88,27 @@ func Join(ctx context.Context, c Config, target string, o JoinOptions) (*Lobby, 
 	l.origin = t.origin()
 	s := &search{lobby: l, options: o, target: t}
 	o.report(Progress{Step: "Looking for the game"})
-	return s.join(ctx, t.query())
+	if l, err = s.join(ctx, t.query()); err != nil {
+		return nil, err
+	}
+	return l.conform(ctx, o)
 }
 
 // join starts the lobby if the search succeeds, and releases it if not.
 func (s *search) join(ctx context.Context, q rendezvous.Query) (*Lobby, error) {
 	l := s.lobby
+	s.guest = &room.Guest{Self: l.self, Name: l.config.Name, Password: l.config.Password, Spectate: s.options.Spectate, Resume: s.resume}
 	if err := s.run(ctx, l.meeting.Find(q)); err != nil {
 		l.release()
 		return nil, err
 	}
 	s.options.report(Progress{Step: "Entering the lobby"})
 	l.start(room.NewGuest(time.Now(), l.self, s.won.Contact.Key, s.won.Lobby))
-	wait, cancel := context.WithTimeout(ctx, rosterWait)
+	entering, cancel := context.WithTimeout(ctx, rosterWait)
 	defer cancel()
-	if _, err := l.await(wait, func(s State) bool { return !s.Host.IsZero() }); err != nil {
+	if _, err := l.await(entering, func(s State) bool { return !s.Host.IsZero() }); err != nil {
 		_ = l.Close() // never fails
-		if wait.Err() != nil {
+		if entering.Err() != nil {
 			return nil, cmp.Or(ctx.Err(), ErrUnreachable)
 		}
 		return nil, err
@@ -111,11 +126,41 @@ type call struct {
 // greet asks one host for admission, on a goroutine of its own. Each call of dial sends a hello by every
 // way that is known, and returns once it is refused or the two are linked.
 func (s *search) greet(to call, dial func(hello []byte) error) error {
-	l := s.lobby
-	hello := &room.Hello{Version: room.Version, Resume: s.resume}
-	if s.resume == 0 {
-		hello.Name, hello.Spectate, hello.Ticket = l.config.Name, s.options.Spectate, to.ticket
-		hello.PasswordProof = room.PasswordProof(room.Stretch(l.config.Password, to.Lobby), l.self, to.Contact.Key)
+	callee := room.Callee{Key: to.Contact.Key, Lobby: to.Lobby, Pinned: to.pinned}
+	if to.ticket != nil {
+		callee.Tickets = [][]byte{to.ticket}
 	}
-	return dial(room.Encode(hello))
+	var last *room.Refusal
+	for knocked := false; ; {
+		hello := s.guest.Hello(callee, last)
+		if hello == nil {
+			return &transport.RefusedError{Code: uint8(room.Code_CHALLENGE)}
+		}
+		err := dial(hello)
+		refused, _ := errors.AsType[*transport.RefusedError](err)
+		switch {
+		case refused == nil && err != nil && knocked:
+			return ErrUnanswered
+		case refused == nil:
+			return err
+		}
+		switch last = (&room.Refusal{Code: room.Code(refused.Code), Reason: refused.Reason}); last.Code {
+		case room.Code_CHALLENGE:
+		case room.Code_KNOCKING:
+			if !knocked {
+				knocked = true
+				s.post(s.knocking)
+			}
+			if !wait.Sleep(s.ctx, knockPause) {
+				return ErrUnanswered
+			}
+		default:
+			return err
+		}
+	}
+}
+
+func (s *search) knocking() {
+	s.deadline.Reset(cmp.Or(s.options.Timeout, knockTimeout))
+	s.options.report(Progress{Step: "Waiting for the host to let you in", Knocking: true})
 }

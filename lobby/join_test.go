@@ -86,7 +86,7 @@ func TestAnInviteWorksThroughItsServerOrWithoutIt(t *testing.T) {
 
 func TestJoinByAddressOrName(t *testing.T) {
 	simulate(t, func(w *world) {
-		ada := w.remote("Ada", simnet.Public, "").host(HostOptions{})
+		ada := w.remote("Ada", simnet.Public, "").host(HostOptions{Open: true})
 		addr := ada.computer.Addr()
 		w.net.SetName("ada.example.org", addr)
 		w.net.SetName("adas-pc", addr)
@@ -146,7 +146,7 @@ func TestAnotherLobbyVersionIsNamed(t *testing.T) {
 		for want, hello := range map[error][]byte{ErrVersion: room.Encode(&room.Hello{Version: 7}), ErrInvalid: {0xff}} {
 			_, err = future.Dial(w.Context(), ada.Mesh().Contact(), transport.DialOptions{Hello: hello})
 			if w.is(dialError(err), want); errors.Is(want, ErrVersion) {
-				w.mentions(dialError(err), "version 1", "have 7")
+				w.mentions(dialError(err), "version 2", "have 7")
 			}
 		}
 	})
@@ -174,7 +174,7 @@ func TestThePasswordIsNeverOnTheWireAndGuessesAreThrottled(t *testing.T) {
 		ada.inspect(func(v room.View) { stretched = v.Room.Password })
 		mu.Lock()
 		defer mu.Unlock()
-		for _, secret := range [][]byte{[]byte(password), stretched, room.PasswordProof(stretched, bob.key(), ada.key())} {
+		for _, secret := range [][]byte{[]byte(password), stretched} {
 			if bytes.Contains(wire, secret) {
 				w.Errorf("%x was sent in the clear", secret)
 			}

@@ -60,6 +60,7 @@ type Config struct {
 	// Resume is the [State.Resume] of an earlier run with the same identity. If that run made the same
 	// call, or Join's target is empty, Host and Join first try to take its seat back through anyone still in
 	// the lobby; a host comes back as an ordinary member. If that fails they go on as if Resume were nil.
+	// If the lobby is not as Host's options ask, Host opens a new one, or for a chosen ID says what differs.
 	Resume []byte
 	// Logger may be nil.
 	Logger *slog.Logger

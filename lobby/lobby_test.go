@@ -148,14 +148,14 @@ func TestAFloodOfChatIsThrottledAndTheLogIsBounded(t *testing.T) {
 func TestRenewingVoidsTheOldInviteAndID(t *testing.T) {
 	simulate(t, func(w *world) {
 		server := w.server().URL
-		ada := w.remote("Ada", simnet.Public, server).host(HostOptions{})
+		ada := w.remote("Ada", simnet.Public, server).host(HostOptions{Open: true})
 		old := ada.now()
 		bob, cy := w.remote("Bob", simnet.PortRestricted, server).join(old.Invite), w.remote("Cy", simnet.PortRestricted, server)
 		w.ok(ada.RenewInvite(w.Context()))
 		time.Sleep(time.Second)
 		cy.refused(old.Invite, ErrInviteExpired)
 		cy.refused(old.ID, ErrNotFound)
-		cy.refused(ada.computer.Addr().String(), ErrInviteExpired)
+		w.is(cy.tryJoin(ada.computer.Addr().String(), JoinOptions{Timeout: 5 * time.Second}), ErrUnanswered)
 		w.agree(ada, bob, cy.join(bob.now().Invite), w.remote("Dee", simnet.PortRestricted, server).join(ada.now().ID))
 	})
 }

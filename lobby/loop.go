@@ -21,12 +21,12 @@ const (
 
 // loop is the state that belongs to the lobby's own goroutine, which drives a [room.Node].
 type loop struct {
-	node     *room.Node
-	origin   []byte             // see room.Resume
-	named    []transport.Member // as last given to the mesh
-	carriers rendezvous.Status
-	answers  []func() // run once the state that they speak of is published
-	err      error    // once set, this turn is the last
+	node          *room.Node
+	origin, asked []byte             // see room.Resume
+	named         []transport.Member // as last given to the mesh
+	carriers      rendezvous.Status
+	answers       []func() // run once the state that they speak of is published
+	err           error    // once set, this turn is the last
 }
 
 // start runs the lobby until it ends.
@@ -45,8 +45,10 @@ func (l *Lobby) run() {
 		contact, contactChanged := l.mesh.WatchContact()
 		var carriersChanged <-chan struct{}
 		l.carriers, carriersChanged = l.meeting.Status()
+		outage := l.mesh.Outage()
 		l.node.Observe(time.Now(), room.Surroundings{
-			Links: links, Contact: encodeContact(contact), Inbox: l.carriers.Inbox, Outranked: l.carriers.Outranked,
+			Links: links, Outage: outage, Addrs: contact.Addrs,
+			Contact: encodeContact(contact), Inbox: l.carriers.Inbox, Outranked: l.carriers.Outranked,
 		})
 		call()
 		due := l.turn()
@@ -109,16 +111,20 @@ func (l *Lobby) accept() {
 		if err != nil {
 			return
 		}
-		l.post(func() {
-			refusal := l.node.Judge(room.Applicant{Key: req.Key, Hello: req.Hello, Addr: req.Addr.Addr(), Local: req.Local})
-			if refusal != nil {
-				l.config.Logger.Info("refused a guest", "key", req.Key.Short(), "why", refusal.Code)
-				req.Refuse(uint8(refusal.Code), refusal.Reason)
-				l.meeting.refused(req.Key, errorOf(refusal))
-			} else if err := req.Admit(nil); err != nil {
-				l.meeting.refused(req.Key, dialError(err))
-			}
-		})
+		l.post(func() { l.judge(req) })
+	}
+}
+
+func (l *Lobby) judge(req *transport.Request) {
+	refusal := l.node.Judge(room.Applicant{
+		Key: req.Key, Hello: req.Hello, Addr: req.Addr.Addr(), Local: req.Local, Vouched: l.meeting.vouches(req.Key),
+	})
+	if refusal != nil {
+		l.config.Logger.Debug("refused a guest", "key", req.Key.Short(), "why", refusal.Code)
+		req.Refuse(uint8(refusal.Code), refusal.Reason)
+		l.meeting.refused(req.Key, errorOf(refusal))
+	} else if err := req.Admit(nil); err != nil {
+		l.meeting.refused(req.Key, dialError(err))
 	}
 }
 
@@ -126,6 +132,16 @@ func (l *Lobby) accept() {
 func (l *Lobby) post(f func()) {
 	select {
 	case l.calls <- f:
+	case <-l.ctx.Done():
+	}
+}
+
+// inspect shows look the node, on the loop, unless the lobby is over.
+func (l *Lobby) inspect(look func(room.View)) {
+	done := make(chan struct{})
+	select {
+	case l.calls <- func() { look(l.node.View()); close(done) }:
+		<-done
 	case <-l.ctx.Done():
 	}
 }

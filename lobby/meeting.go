@@ -52,7 +52,7 @@ func (m *meeting) refound(salt []byte) directory.Authority {
 func (m *meeting) attend(r *room.Room, host *directory.Authority, inboxes map[transport.Key][]byte) {
 	var info []byte
 	if host != nil {
-		info = room.Encode(&room.Listing{Version: room.Version, Lobby: r.Lobby})
+		info = room.Encode(&room.Listing{Version: room.Version}) // the lobby's key would lead a stranger to its entry
 	}
 	_ = m.mesh.SetInfo(info) // far below the limit
 	m.Attend(m.attendance(r, host, inboxes))

@@ -66,6 +66,13 @@ func (l *Lobby) AcceptReply(ctx context.Context, code string) error {
 	}
 }
 
+// vouches reports whether this member has pasted the player's reply code.
+func (m *meeting) vouches(key transport.Key) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.pasted[key] != nil
+}
+
 // refused says why a player was not let in, in case they came by a reply code. It may never reach them.
 func (m *meeting) refused(key transport.Key, why error) {
 	m.mu.Lock()

@@ -7,8 +7,8 @@ import (
 	"github.com/muster/muster/transport/simnet"
 )
 
-// knock starts a join that needs a reply code, and returns the code and the join's outcome.
-func (p *player) knock(invite string) (Progress, <-chan error) {
+// callBack starts a join that needs a reply code, and returns the code and the join's outcome.
+func (p *player) callBack(invite string) (Progress, <-chan error) {
 	p.w.Helper()
 	offered, joined := make(chan Progress, 1), make(chan error, 1)
 	go func() {
@@ -34,7 +34,7 @@ func TestAReplyCodeWorksFiveMinutesLater(t *testing.T) {
 		t.Run(string(kinds[0]+" "+kinds[1]), func(t *testing.T) {
 			simulate(t, func(w *world) {
 				ada, bob := w.remote("Ada", kinds[0], "").host(HostOptions{}), w.remote("Bob", kinds[1], "")
-				step, joined := bob.knock(ada.now().Invite)
+				step, joined := bob.callBack(ada.now().Invite)
 				if !IsReplyCode(step.ReplyCode) || IsInvite(step.ReplyCode) || len(step.ReplyCode) > 280 || step.Warning != nil {
 					w.Errorf("offered %+v, of %d characters", step, len(step.ReplyCode))
 				}
@@ -49,22 +49,14 @@ func TestAReplyCodeWorksFiveMinutesLater(t *testing.T) {
 
 func TestOnlyTheFirstLinkNeedsAReplyCode(t *testing.T) {
 	simulate(t, func(w *world) {
-		all := []*player{w.remote("Ada", simnet.PortRestricted, "").host(HostOptions{})}
-		for _, name := range names[1:4] {
-			p := w.remote(name, simnet.PortRestricted, "")
-			step, joined := p.knock(all[0].now().Invite)
-			w.ok(all[0].AcceptReply(w.Context(), step.ReplyCode))
-			w.ok(<-joined)
-			all = append(all, p)
-		}
-		w.agree(all...)
+		w.serverlessParty(4)
 	})
 }
 
 func TestBothAreToldWhenNoPathExists(t *testing.T) {
 	simulate(t, func(w *world) {
 		ada, bob := w.remote("Ada", simnet.Symmetric, "").host(HostOptions{}), w.remote("Bob", simnet.Symmetric, "")
-		step, joined := bob.knock(ada.now().Invite)
+		step, joined := bob.callBack(ada.now().Invite)
 		for _, err := range []error{step.Warning, ada.AcceptReply(w.Context(), step.ReplyCode), <-joined} {
 			w.is(err, ErrNoPath)
 			w.mentions(err, "both routers", "relay")
@@ -82,7 +74,7 @@ func TestTheHostIsToldWhyAReplyCodeFails(t *testing.T) {
 		w.is(bob.tryJoin(invite, JoinOptions{Progress: func(Progress) {}}), ErrPasswordNeeded)
 
 		bob.c.Password = "wrong"
-		step, joined := bob.knock(invite)
+		step, joined := bob.callBack(invite)
 		w.is(ada.AcceptReply(ctx, step.ReplyCode[:60]), ErrBadReply)
 		w.mentions(ada.AcceptReply(ctx, invite), "not a reply code")
 		w.is(other.AcceptReply(ctx, step.ReplyCode), ErrBadReply)
@@ -92,7 +84,7 @@ func TestTheHostIsToldWhyAReplyCodeFails(t *testing.T) {
 		}
 
 		bob.c.Password = "secret"
-		step, joined = bob.knock(invite)
+		step, joined = bob.callBack(invite)
 		w.is(<-joined, ErrUnreachable)
 		w.mentions(ada.AcceptReply(ctx, step.ReplyCode), "ask for a new one")
 	})

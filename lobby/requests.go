@@ -68,16 +68,42 @@ func (l *Lobby) command(ctx context.Context, c *room.Command) error {
 	return l.ask(ctx, &room.Request{Action: &room.Request_Command{Command: c}})
 }
 
-// Kick removes a member, and bars their key from the lobby. To keep out someone who might come back
-// with a new key, renew the invite and set a password too. Like the methods below, it is for the host.
+// Kick removes a member, and bars their key from the lobby. As keys cost nothing, it also replaces the invite, and
+// whoever comes without the new one must knock. Like the methods below, it is for the host.
 func (l *Lobby) Kick(ctx context.Context, who transport.Key) error {
 	return l.command(ctx, &room.Command{Action: &room.Command_Kick{Kick: who[:]}})
 }
 
-// RenewInvite makes every earlier invite void, and replaces a game ID that was made up. From then on the
-// host's address alone admits only guests on its LAN.
+// RenewInvite makes every earlier invite void, and replaces a game ID that was made up. From then on, guests
+// from beyond the LAN who have only the host's address must knock.
 func (l *Lobby) RenewInvite(ctx context.Context) error {
 	return l.command(ctx, &room.Command{Action: &room.Command_Renew{Renew: generateID()}})
+}
+
+// Admit lets in whoever knocks with the given [Knock.Ticket]. They arrive within a few seconds.
+func (l *Lobby) Admit(ctx context.Context, ticket string) error {
+	return l.command(ctx, &room.Command{Action: &room.Command_Admit{Admit: ticket}})
+}
+
+// Decline turns them away, with [ErrDeclined]. Their further knocks are refused for ten minutes.
+func (l *Lobby) Decline(ctx context.Context, ticket string) error {
+	return l.command(ctx, &room.Command{Action: &room.Command_Decline{Decline: ticket}})
+}
+
+// HandOver makes another member the host, between matches, and returns once they are. This member stays.
+// The ID and the password hold, and so do invites wherever they would outlive the host.
+func (l *Lobby) HandOver(ctx context.Context, to transport.Key) error {
+	if err := l.command(ctx, &room.Command{Action: &room.Command_HandOver{HandOver: to[:]}}); err != nil {
+		return err
+	}
+	s, err := l.await(ctx, func(s State) bool {
+		heir, there := s.Member(to)
+		return s.Host != l.self || !there || heir.Away
+	})
+	if err == nil && s.Host != to {
+		return because(ErrUnreachable, "that player did not take over: choose another")
+	}
+	return err
 }
 
 // SetPassword changes what newcomers must give. An empty password removes it.

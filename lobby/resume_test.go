@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/transport"
+	"github.com/muster/muster/transport/simnet"
 )
 
 // storedResume returns what version 1 stored for a guest in a match of three.
@@ -88,5 +89,69 @@ func TestAnAddressThatIsAboutToHostIsAskedAgain(t *testing.T) {
 		early.release()
 		ada.host(HostOptions{})
 		w.ok(<-joined)
+	})
+}
+
+func TestHostingAgainAppliesWhatIsAskedOrSaysWhyNot(t *testing.T) {
+	first := HostOptions{Title: "Ours", Seats: 4, Settings: Settings{Label: "Hills"}}
+	for word, change := range map[string]func(*Config, *HostOptions){
+		"password": func(c *Config, _ *HostOptions) { c.Password = "secret" },
+		"LAN-only": func(c *Config, _ *HostOptions) { c.LANOnly = true },
+		"title":    func(_ *Config, o *HostOptions) { o.Title = "Other" },
+		"seats":    func(_ *Config, o *HostOptions) { o.Seats = 2 },
+		"public":   func(_ *Config, o *HostOptions) { o.Public = true },
+		"open":     func(_ *Config, o *HostOptions) { o.Open = true },
+		"settings": func(_ *Config, o *HostOptions) { o.Settings.Label = "Sea" },
+	} {
+		for _, id := range []string{"", "ours"} {
+			simulate(t, func(w *world) {
+				site, o := w.net.AddSite(simnet.SiteOptions{Kind: simnet.PortRestricted, Link: wan}), first
+				ada, bob := w.player("Ada", site.AddHost()), w.player("Bob", site.AddHost())
+				ada.c.Server, o.ID = w.server().URL, id
+				w.agree(ada.host(o), bob.join(ada.now().Invite))
+				ada.crash()
+				time.Sleep(7 * time.Second)
+				change(&ada.c, &o)
+				if id != "" {
+					w.mentions(ada.tryHost(o), word)
+					return
+				}
+				s := ada.host(o).now()
+				if !s.IsHost() || s.Locked != (ada.c.Password != "") || s.LANOnly != ada.c.LANOnly || s.Title != o.Title ||
+					s.Seats != o.Seats || s.Public != o.Public || s.Open != o.Open || s.Settings.Label != o.Settings.Label {
+					w.Errorf("with another %s, got %+v", word, s)
+				}
+			})
+		}
+	}
+}
+
+func TestTheSameCallResumesThoughTheSettingsHaveChangedSince(t *testing.T) {
+	simulate(t, func(w *world) {
+		o := HostOptions{Settings: Settings{Label: "Hills"}}
+		all := w.lanParty(w.lan(), 2, o)
+		w.ok(all[0].SetSettings(w.Context(), Settings{Label: "Sea"}))
+		w.ok(all[0].SetPassword(w.Context(), "secret"))
+		time.Sleep(time.Second)
+		all[0].crash()
+		all[0].c.Password = "secret"
+		all[0].host(o)
+		w.agree(all...)
+	})
+}
+
+func TestAGuestWhoReturnsGetsTheNameAndRoleThatTheyAskFor(t *testing.T) {
+	simulate(t, func(w *world) {
+		all := w.lanParty(w.lan(), 3, HostOptions{ID: "ours"})
+		bob, cy := all[1], all[2]
+		bob.crash()
+		bob.c.Name = "Robert"
+		w.ok(bob.tryJoin("ours", JoinOptions{Spectate: true}))
+		if me := bob.now().Me(); me.Name != "Robert" || !me.Spectator {
+			w.Errorf("came back as %+v", me)
+		}
+		w.start(all[0], cy)
+		cy.crash()
+		w.mentions(cy.tryJoin("ours", JoinOptions{Spectate: true}), "seat in the running match")
 	})
 }

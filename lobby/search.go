@@ -23,6 +23,7 @@ type search struct {
 	options JoinOptions
 	target  target
 	resume  uint64 // the match to return to
+	guest   *room.Guest
 
 	// These belong to the goroutine of run. Others post to it.
 	ctx       context.Context
@@ -88,7 +89,7 @@ func (s *search) explain(miss error) error {
 	case s.lobby.config.LANOnly && t.server != "" && len(t.contact.Addrs) == 0:
 		return ErrLANOnly
 	case absent && t.invite != nil:
-		return errGone
+		return ErrEnded
 	case len(t.ids) == 0:
 		return nil
 	case s.lobby.config.Server != "" || t.server != "":
@@ -100,7 +101,7 @@ func (s *search) explain(miss error) error {
 // graver picks the failure that tells the guest more.
 func graver(a, b error) error {
 	weight := func(err error) int {
-		return slices.IndexFunc([]error{ErrNoPath, errGone, ErrUnreachable, ErrLANOnly, ErrServer, ErrNotFound, err},
+		return slices.IndexFunc([]error{ErrUnanswered, ErrNoPath, errGone, ErrUnreachable, ErrLANOnly, ErrServer, ErrNotFound, err},
 			func(kind error) bool { return errors.Is(err, kind) })
 	}
 	if a == nil || b != nil && weight(b) < weight(a) {
@@ -212,7 +213,9 @@ func (s *search) dialled(d *dial, err error) {
 		}
 	case errors.Is(dialError(err), ErrNotHost):
 		s.missed = graver(s.missed, because(ErrUnreachable, "that player is no longer the host: ask for a new invite"))
-	case errors.Is(dialError(err), ErrUnreachable):
+	case errors.Is(err, ErrUnanswered):
+		s.missed = err
+	case errors.Is(dialError(err), ErrUnreachable), errors.Is(dialError(err), ErrEnded): // it may go on under another host
 		s.missed = graver(s.missed, dialError(err))
 	default:
 		s.err = cmp.Or(s.err, dialError(err))

@@ -29,6 +29,11 @@ type State struct {
 	Seats                              int
 	Locked, LANOnly, Public, Dedicated bool
 	Settings                           Settings
+	// Open is [HostOptions.Open]. Guarded is set once someone has been kicked: from then on, whoever lacks an
+	// invite made after the last kick must knock.
+	Open, Guarded bool
+	// Knocks are for the host to answer, with [Lobby.Admit] or [Lobby.Decline]. There are at most eight.
+	Knocks []Knock
 	// Chat holds the last 200 lines since this member joined.
 	Chat []Line
 	// Match is nil between matches.
@@ -36,6 +41,9 @@ type State struct {
 
 	// Reconnecting is set while the host cannot be heard and no one has taken over.
 	Reconnecting bool
+	// CutOff is set while this member hears no one because of its own side: it was asleep, or its network is down
+	// or has changed. Meanwhile it takes no one for lost and does not become the host, for up to 15 minutes.
+	CutOff bool
 	// ReplyCode is set while this member is cut off from all the others with no server to find them through.
 	// If the member named ReplyTo gives it to [Lobby.AcceptReply], they link again.
 	ReplyCode, ReplyTo string
@@ -92,6 +100,13 @@ type Member struct {
 	Playing bool
 	// Away is set while the host cannot hear this member.
 	Away bool
+}
+
+// A Knock is someone who asks to be let in. They have learned nothing of the lobby yet.
+type Knock struct {
+	// Ticket names the knock. Name is what they call themselves, which anyone can choose.
+	Ticket, Name string
+	Spectate     bool
 }
 
 // Settings are the game's own, and are agreed by being ready.

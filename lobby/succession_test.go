@@ -56,7 +56,10 @@ func TestTheLobbyOutlivesItsHost(t *testing.T) {
 				eve.refused(before.ID, ErrPasswordNeeded)
 				dee.c.Password, eve.c.Password, fay.c.Password = "secret", "secret", "secret"
 				dee.refused(before.ID, ErrBanned)
-				w.agree(bob, cy, eve.join(before.ID), fay.join(before.Invite))
+				ticket, joined := eve.knock(bob, before.ID)
+				w.ok(bob.Admit(ctx, ticket))
+				w.ok(<-joined)
+				w.agree(bob, cy, eve, fay.join(before.Invite))
 			})
 		})
 	}
@@ -104,16 +107,21 @@ func TestAKickedPlayersGrantIsWorthless(t *testing.T) {
 		for _, handOver := range []func(){func() {}, ada.crash} {
 			handOver()
 			time.Sleep(10 * time.Second)
-			client, err := rendezvous.NewClient(bob.computer.Network(), server)
-			w.ok(err)
-			entry := client.Register(authority, directory.Game{App: "test", ID: "ours", Title: "Mine now"})
-			_, err = entry.Wait(w.Context())
-			w.is(err, directory.ErrOutranked)
-			w.is(entry.Remove(w.Context()), directory.ErrOutranked)
-			client.Close()
+			bob.cannotTakeTheEntry(server, authority)
 		}
-		w.agree(cy, w.remote("Dee", simnet.PortRestricted, server).join("ours"))
+		w.agree(cy, w.remote("Dee", simnet.PortRestricted, server).join(cy.now().Invite))
 	})
+}
+
+func (p *player) cannotTakeTheEntry(server string, a directory.Authority) {
+	p.w.Helper()
+	client, err := rendezvous.NewClient(p.computer.Network(), server)
+	p.w.ok(err)
+	defer client.Close()
+	entry := client.Register(a, directory.Game{App: "test", ID: "ours", Title: "Mine now"})
+	_, err = entry.Wait(p.w.Context())
+	p.w.is(err, directory.ErrOutranked)
+	p.w.is(entry.Remove(p.w.Context()), directory.ErrOutranked)
 }
 
 func TestLobbiesMergeWhenAPartitionHeals(t *testing.T) {
@@ -159,7 +167,7 @@ func TestWhoeverWasOfflineComesBackAsAMember(t *testing.T) {
 			all[offline].computer.Restore()
 			w.agree(all...)
 			equal(w, "the host", all[0].now().Host, all[host].key())
-			equal(w, "notices of it on the side that yielded", all[offline].heard("", names[host]+" is the host now"), 1)
+			equal(w, "notices of a new host", all[offline].heard("", names[host]+" is the host now"), host)
 			time.Sleep(2 * time.Second)
 			w.agree(append(all, w.remote("Dee", simnet.PortRestricted, server).join("ours"))...)
 		})

@@ -2,8 +2,10 @@ package lobby
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
 
+	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
@@ -29,8 +31,16 @@ func (l *Lobby) describe(v room.View) State {
 	l.meeting.describe(&s, r)
 	s.Host, s.Seats, s.Settings = transport.Key(r.Host), int(r.Seats), settingsOf(r.Settings)
 	s.Locked, s.LANOnly, s.Public, s.Dedicated = r.Locked, r.Lan, r.Public, r.Dedicated
-	s.Reconnecting, s.Resume = v.Reconnecting, l.resume(r)
-	if l.stranded(v) {
+	s.Open, s.Guarded, s.Resume = r.Open, r.Guarded, l.resume(r)
+	// A successor who is alone, and whose predecessor still answers the address server, was the one cut off.
+	usurped := v.Authority != nil && r.Present() == 1 && l.carriers.Failure != nil && errors.Is(l.carriers.Failure, directory.ErrHeld)
+	s.Reconnecting, s.CutOff = v.Reconnecting || usurped, v.CutOff || usurped
+	for _, k := range v.Knocks {
+		s.Knocks = append(s.Knocks, Knock(k))
+	}
+	if l.stranded(v) && v.CutOff && !v.Moved {
+		l.meeting.Stranded() // other STUN servers may show that it has
+	} else if l.stranded(v) {
 		if s.ReplyCode = l.meeting.replyCodeFor(transport.Key(v.LastResort.Key)); s.ReplyCode != "" {
 			s.ReplyTo = v.LastResort.Name
 		}

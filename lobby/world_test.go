@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/server/servertest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
@@ -140,13 +139,6 @@ func (p *player) key() transport.Key { return p.c.Transport.Identity.Key() }
 func (p *player) now() State {
 	s, _ := p.State()
 	return s
-}
-
-// inspect looks at the node, on its own goroutine.
-func (p *player) inspect(look func(room.View)) {
-	done := make(chan struct{})
-	p.post(func() { look(p.node.View()); close(done) })
-	<-done
 }
 
 func (p *player) until(what string, ok func(State) bool) State {

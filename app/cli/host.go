@@ -53,6 +53,7 @@ func (p *program) hostCommand(dedicated bool) *cobra.Command {
 	set.StringVar(&o.ID, "id", "", "game `ID` (default: generated)")
 	set.StringVar(&o.Title, "title", "", "the game's `title` in lists")
 	set.BoolVar(&o.Public, "public", false, "put the game on the address server's public list")
+	set.BoolVar(&o.Open, "open", false, "admit whoever reaches the port, with no invite, ID or knock")
 	set.IntVar(&o.Seats, "seats", skirmish.MaxPlayers, "how many players may join")
 	set.IntVar(&o.Match.StartAt, "players", 0, "start once `N` seats are ready (default: stay in the lobby)")
 	set.IntVar(&computers, "computers", 0, "add `N` computer players")

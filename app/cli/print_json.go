@@ -63,6 +63,11 @@ type (
 		kind
 		Code string `json:"code"`
 	}
+	knockLine struct {
+		kind
+		Name   string `json:"name"`
+		Ticket string `json:"ticket"`
+	}
 	joinedLine struct {
 		kind
 		Seat  transport.Seat `json:"seat"`
@@ -154,6 +159,8 @@ func (p jsonPrinter) event(e app.Event) {
 		p.doctor(e.Report, nil)
 	case app.Reply:
 		p.print(replyLine{kind{"reply"}, e.Code})
+	case app.Knock:
+		p.print(knockLine{kind{"knock"}, e.Name, e.Ticket})
 	case app.Link:
 		h := e.Peer.Health
 		p.print(peerLine{kind{"peer"}, e.Peer.Name, e.Peer.Path.String(), millis(h.RTT), millis(h.Jitter), fraction(h.Loss),

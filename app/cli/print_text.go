@@ -37,6 +37,8 @@ func (p textPrinter) event(e app.Event) {
 		p.nat(e.Report)
 	case app.Reply:
 		p.say("There is no link yet. Leave this running, and send " + e.To + " this reply code to paste:\n" + e.Code)
+	case app.Knock:
+		p.say(fmt.Sprintf("Someone who gives the name %q knocks. To let them in, type: admit %s", e.Name, e.Ticket))
 	case app.Link:
 		if h := e.Peer.Health; !e.Periodic || time.Now().Unix()%linkEvery == 0 {
 			p.say(fmt.Sprintf("%s: %s, %.0f ms round trip, %.0f ms jitter, %.1f%% loss",

@@ -80,7 +80,7 @@ func (p *program) stay(ctx context.Context, f stayFlags, enter func(*app.App)) e
 			})
 		}
 		if p.env.Stdin != nil {
-			go readReplies(staying, p.env.Stdin, player) // a read cannot be interrupted, so it is not waited for
+			go readLines(staying, p.env.Stdin, player) // a read cannot be interrupted, so it is not waited for
 		}
 		select {
 		case err := <-over:
@@ -98,9 +98,9 @@ func (p *program) stay(ctx context.Context, f stayFlags, enter func(*app.App)) e
 	return err
 }
 
-// readReplies takes reply codes, one a line. A line too long to be one is taken
-// in pieces, which are refused, so that it does not end the reading.
-func readReplies(ctx context.Context, r io.Reader, player *app.App) {
+// readLines takes reply codes and answers to knocks, one a line. A line too long
+// to be either is taken in pieces, which are refused, so that it does not end the reading.
+func readLines(ctx context.Context, r io.Reader, player *app.App) {
 	for lines := bufio.NewReader(r); ; {
 		line, _, err := lines.ReadLine()
 		if errors.Is(err, syscall.EIO) && ctx.Err() == nil {
@@ -110,8 +110,14 @@ func readReplies(ctx context.Context, r io.Reader, player *app.App) {
 		if err != nil {
 			return
 		}
-		if code := strings.TrimSpace(string(line)); code != "" {
-			player.Room.PasteReply(code)
+		switch words := strings.Fields(strings.ToLower(string(line))); {
+		case len(words) == 0:
+		case words[0] == "admit":
+			player.Room.Admit(strings.Join(words[1:], " "))
+		case words[0] == "decline":
+			player.Room.Decline(strings.Join(words[1:], " "))
+		default:
+			player.Room.PasteReply(strings.TrimSpace(string(line)))
 		}
 	}
 }

@@ -121,8 +121,8 @@ func (s *subnets) send(conn netio.UDPConn, packet []byte) error {
 	return outcome.Err()
 }
 
-// near reports whether a packet comes from a neighbour, and not from the internet.
+// near reports whether a packet comes from a neighbour, and not from beyond a router: a listing holds the game's ID.
 func (s *subnets) near(p lan.Packet) bool {
 	_, onLink := netio.OnLink(s.interfaces, p.From.Addr())
-	return onLink || !netio.IsPublic(p.From.Addr()) || p.To == netio.LimitedBroadcast
+	return onLink || p.From.Addr().IsLoopback() || p.To == netio.LimitedBroadcast
 }

@@ -77,7 +77,6 @@ func (d direct) byAddress(q Query) Finder {
 		case len(answer.Info) == 0 || proto.Unmarshal(answer.Info, info) != nil:
 			miss(ErrNotHosting) // unless the lead shows that it is another game altogether
 		default:
-			copy(lead.Lobby[:], info.Lobby)
 			lead.Contact = transport.Contact{Key: answer.Key, Addrs: []netip.AddrPort{answer.Addr}}
 		}
 		found(lead)

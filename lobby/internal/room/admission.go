@@ -1,16 +1,14 @@
 package room
 
 import (
+	"bytes"
 	"crypto/hmac"
-	"crypto/sha256"
 	"math"
 	"net/netip"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
-
-	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -27,7 +25,9 @@ type Applicant struct {
 	Key   Key
 	Hello []byte
 	Addr  netip.Addr // zero for one who came through a carrier
-	Local bool
+	Local bool       // Addr is on one of this computer's own networks
+	// Vouched is set if the host has pasted this applicant's reply code, which answers a knock.
+	Vouched bool
 }
 
 // Judge says why an applicant must be refused. If it returns nil, the node expects a link to them.
@@ -40,6 +40,8 @@ func (n *Node) Judge(a Applicant) *Refusal {
 		return Refuse(Code_VERSION, "the host has lobby version %d and you have %d", Version, hello.Version)
 	case r == nil:
 		return &Refusal{Code: Code_NOT_HOST}
+	case len(hello.Lobby) > 0 && !bytes.HasPrefix(r.Lobby, hello.Lobby) && !bytes.HasPrefix(n.lobby[:], hello.Lobby):
+		return &Refusal{Code: Code_ENDED}
 	case r.Banned(a.Key):
 		return &Refusal{Code: Code_BANNED}
 	case hello.Resume != 0 && (n.host != nil || !r.Dedicated):
@@ -62,64 +64,102 @@ func (n *Node) Judge(a Applicant) *Refusal {
 // before that, so one who never gets through keeps no one out.
 type gate struct {
 	arrivals map[Key]arrival
-	guesses  guesses
+	lock     lock
+	knocks   knocks
 }
 
 type arrival struct {
 	hello *Hello
 	at    time.Time
+	local bool // it was let in for being on the LAN, which only its link can prove
 }
 
-func newGate() gate { return gate{arrivals: map[Key]arrival{}} }
-
-func (g *gate) judge(now time.Time, r *Room, a Applicant, hello *Hello) (refusal *Refusal) {
-	if r.Starter(a.Key) == nil {
-		refusal = g.check(now, r, a, hello)
-	}
-	if refusal == nil {
-		g.arrivals[a.Key] = arrival{hello, now}
-	}
-	return refusal
+func newGate() gate {
+	return gate{arrivals: map[Key]arrival{}, lock: lock{trials: map[Key]trial{}}, knocks: newKnocks()}
 }
 
-func (g *gate) check(now time.Time, r *Room, a Applicant, hello *Hello) *Refusal {
-	invited := hmac.Equal(hello.Ticket, r.Ticket)
-	byID := IDTicket([32]byte(r.Lobby), r.Id)
-	byAddress := len(hello.Ticket) == 0 && (a.Local || !r.Renewed)
-	if !invited && !byAddress && !hmac.Equal(hello.Ticket, byID[:]) {
+// A credential is the best that a hello's tickets show.
+type credential int
+
+const (
+	noTicket credential = iota
+	voidTicket
+	earlierInvite
+	gameID
+	currentInvite
+)
+
+func credentialOf(r *Room, guest Key, hello *Hello) credential {
+	holds := func(ticket []byte) bool {
+		want := proof(ticket, guest, Key(r.Host))
+		return slices.ContainsFunc(hello.Tickets, func(got []byte) bool { return hmac.Equal(got, want) })
+	}
+	knows := func(id string) bool {
+		ticket := IDTicket([32]byte(r.Lobby), id)
+		return id != "" && holds(ticket[:])
+	}
+	switch {
+	case len(hello.Tickets) == 0:
+		return noTicket
+	case holds(r.Ticket):
+		return currentInvite
+	case knows(r.Id), knows(r.Code):
+		return gameID
+	case slices.ContainsFunc(r.EarlierTickets, holds):
+		return earlierInvite
+	}
+	return voidTicket
+}
+
+func (g *gate) judge(now time.Time, r *Room, a Applicant, hello *Hello) *Refusal {
+	if r.Starter(a.Key) != nil {
+		g.arrivals[a.Key] = arrival{hello: hello, at: now}
+		return nil
+	}
+	shown := credentialOf(r, a.Key, hello)
+	if shown == voidTicket {
 		return &Refusal{Code: Code_EXPIRED}
 	}
 	if r.Locked {
-		if len(hello.PasswordProof) == 0 {
-			return &Refusal{Code: Code_PASSWORD_NEEDED}
-		}
-		right := hmac.Equal(hello.PasswordProof, PasswordProof(r.Password, a.Key, Key(r.Host)))
-		if refusal := g.guesses.judge(guesser(a.Addr, invited), right, now); refusal != nil {
+		if refusal := g.lock.judge(now, r, a, hello, guesser(a.Addr, shown == currentInvite)); refusal != nil {
 			return refusal
 		}
 	}
 	if len(g.arrivals) >= maxArrivals {
 		return &Refusal{Code: Code_THROTTLED}
 	}
-	return r.Vacancy(a.Key, hello.Spectate)
-}
-
-// IDTicket is the ticket of a guest who knows the game's ID.
-func IDTicket(lobby [32]byte, id string) [ticketSize]byte {
-	sum := sha256.Sum256(slices.Concat([]byte("muster game ID\x00"), lobby[:], []byte(text.Fold(id))))
-	return [ticketSize]byte(sum[:])
+	if refusal := r.Vacancy(a.Key, hello.Spectate); refusal != nil {
+		return refusal
+	}
+	addressSuffices := r.Public || (r.Open || r.Locked) && !r.Renewed
+	entitled := shown == currentInvite || a.Vouched || !r.Guarded && (shown == gameID || addressSuffices)
+	local := !entitled && !r.Guarded && a.Local
+	// One who was missing is no newcomer, unless all that is known of them is a member's word.
+	if !entitled && !local && r.Known(a.Key).GetSession() == 0 {
+		if answer := g.knocks.knock(now, a.Key, guesser(a.Addr, shown != noTicket), hello); answer != Code_OK {
+			return &Refusal{Code: answer}
+		}
+	}
+	delete(g.lock.trials, a.Key)
+	g.arrivals[a.Key] = arrival{hello, now, local}
+	return nil
 }
 
 func (g *gate) arriving(key Key) bool { return g.arrivals[key].hello != nil }
 
-// arrive returns the hello of a guest who is now linked, or nil if none was expected.
-func (g *gate) arrive(key Key) *Hello {
-	defer delete(g.arrivals, key)
-	return g.arrivals[key].hello
+// arrive returns the hello of a guest who is now linked as they must be, or else nil.
+func (g *gate) arrive(p *peer) *Hello {
+	a := g.arrivals[p.key]
+	if a.local && !p.local {
+		return nil
+	}
+	delete(g.arrivals, p.key)
+	return a.hello
 }
 
 // expire returns those who are no longer expected.
 func (g *gate) expire(t *timer) (late []Key) {
+	g.knocks.expire(t)
 	for key, a := range g.arrivals {
 		if t.elapsed(a.at, arrivalTime) {
 			late = append(late, key)

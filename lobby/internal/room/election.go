@@ -51,7 +51,12 @@ func (e *election) watch(r *replica, noGrant bool) outcome {
 		}
 		return carryOn
 	}
-	e.lost = cmp.Or(e.lost, r.now)
+	if e.lost = cmp.Or(e.lost, r.now); e.lost.Before(r.absence.ended) {
+		e.lost, e.vacant = r.absence.ended, time.Time{}
+	}
+	if r.absence.cutOff && (host == nil || !host.left()) {
+		return carryOn
+	}
 	if r.room.Dedicated {
 		if host == nil || host.left() || r.elapsed(e.lost, hearsay) {
 			return giveUp
@@ -81,7 +86,11 @@ func (e *election) watch(r *replica, noGrant bool) outcome {
 	case othersHear && !r.elapsed(e.lost, hearsay):
 		e.vacant = time.Time{}
 	default:
-		if e.vacant = cmp.Or(e.vacant, r.now); r.elapsed(e.vacant, time.Duration(ahead)*turn) {
+		wait := time.Duration(ahead) * turn
+		if host != nil && !host.left() && e.lost.Equal(r.absence.ended) {
+			wait += patience // the link to the host may be the last to come back
+		}
+		if e.vacant = cmp.Or(e.vacant, r.now); r.elapsed(e.vacant, wait) {
 			return takeOver
 		}
 	}

@@ -23,7 +23,10 @@ type host struct {
 	authority directory.Authority
 	gate      gate
 	// departed are the last to have said goodbye. Some members may still follow one of them for a while.
-	departed  []Key
+	departed []Key
+	heir     Key // to whom the lobby is being handed, if anyone
+	// spare is what a host who yielded has granted, in case it is that host whom the address server obeys.
+	spare     *directory.Authority
 	outranked time.Time // since when the address server has preferred another host
 }
 
@@ -59,6 +62,7 @@ func (h *host) update(p *peer) {
 	if !h.room.Dedicated && !bytes.Equal(p.granted, h.room.Proof) {
 		u.Grant = h.grantFor(p, int(m.Seat)+1)
 	}
+	u.TakeOver = u.Room != nil && p.key == h.heir
 	if u.Room != nil || len(u.Lines)+len(u.Results)+len(u.Grant) > 0 {
 		p.send(&Envelope_Update{u})
 		p.revision, p.line, p.granted, p.results = h.revision, h.chat.seq, h.room.Proof, nil
@@ -85,7 +89,7 @@ func (h *host) seat(p *peer) {
 	if !p.follows(h.self) || !h.hears(p) {
 		return
 	}
-	r, hello := h.room, h.gate.arrive(p.key)
+	r, hello := h.room, h.gate.arrive(p)
 	m := r.Member(p.key)
 	switch {
 	case m != nil:
@@ -124,6 +128,9 @@ func (h *host) callRoll(own *Stance) {
 	if r.Member(h.self).SetPresence(own) {
 		h.revision++
 	}
+	for key := range h.gate.arrivals {
+		h.seat(h.peer(key))
+	}
 	awaited := false // a player has not been gone for long enough to end the match without them
 	for _, m := range slices.Concat(r.Members, r.Missing) {
 		key := Key(m.Key)
@@ -133,7 +140,12 @@ func (h *host) callRoll(own *Stance) {
 		p := h.peer(key)
 		h.seat(p)
 		seated := r.Member(key) != nil
-		absent := func(d time.Duration) bool { return !(p.live && p.follows(h.self)) && h.elapsed(p.present, d) }
+		absent := func(d time.Duration) bool {
+			if h.absence.cutOff {
+				return h.absence.began.Sub(p.present) >= d
+			}
+			return !(p.live && p.follows(h.self)) && h.elapsed(p.present, d)
+		}
 		awaited = awaited || seated && m.Playing && !absent(seatHeld) && !p.left()
 		switch {
 		case h.gate.arriving(key) && !seated:
@@ -154,6 +166,9 @@ func (h *host) callRoll(own *Stance) {
 			continue
 		}
 		h.revision++
+	}
+	if m := r.Member(h.heir); m == nil || m.Away {
+		h.heir = Key{}
 	}
 	if !awaited && r.EndIfFinished() {
 		h.revision++

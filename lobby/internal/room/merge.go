@@ -109,7 +109,7 @@ func (h *host) onRival(p *peer, e *Envelope, heirKey ed25519.PrivateKey) bool {
 	case e.GetOverrule():
 		return senior(h.standingOf(p), h.standing())
 	case e.GetClaim().Clean() == nil && senior(h.standing(), h.standingOf(p)):
-		return h.onClaim(p, e.GetClaim())
+		return p.key == h.heir || h.onClaim(p, e.GetClaim())
 	case e.GetYield().GetRoom().Clean() == nil:
 		h.onYield(p, e.GetYield(), heirKey)
 	}
@@ -165,22 +165,26 @@ func (h *host) onYield(p *peer, y *Yield, heirKey ed25519.PrivateKey) {
 		h.peer(Key(m.Key)).present = h.now
 		h.announce("%s is back", m.Name)
 	}
-	// The address server must come to see this host as the rightful one. A new term outranks its own
-	// heirs; anyone else it must be the heir of.
+	// A new term outranks this host's own heirs, unless the address server has seen one of them take over.
 	h.setAuthority(h.authority.Revoke())
-	if slices.Compare(h.standing().rank, h.standingOf(p).rank) < 0 {
-		if authority, err := directory.Inherit(directory.Key(h.room.Lobby), y.Grant, heirKey); err == nil {
-			h.setAuthority(authority)
-		}
+	if granted, err := directory.Inherit(directory.Key(h.room.Lobby), y.Grant, heirKey); err == nil {
+		h.spare = &granted
 	}
 }
 
-// reclaim takes the game's entry back from an heir, if most of the lobby is here.
+// reclaim gets the game's entry back: by the grant of the host who has it, or else, if most of the lobby is here,
+// by a new term.
 func (h *host) reclaim(outranked bool) {
-	if !outranked || h.room.Present() <= len(h.room.Missing) {
+	switch {
+	case !outranked || h.spare == nil && h.room.Present() <= len(h.room.Missing):
 		h.outranked = time.Time{}
-	} else if h.outranked = cmp.Or(h.outranked, h.now); h.elapsed(h.outranked, reclaimAfter) {
-		h.outranked = time.Time{}
-		h.setAuthority(h.authority.Revoke())
+	case h.spare != nil:
+		h.setAuthority(h.spare.Revoke())
+		h.spare = nil
+	default:
+		if h.outranked = cmp.Or(h.outranked, h.now); h.elapsed(h.outranked, reclaimAfter) {
+			h.outranked = time.Time{}
+			h.setAuthority(h.authority.Revoke())
+		}
 	}
 }

@@ -2,8 +2,9 @@ package room
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
-	"slices"
+	"net/netip"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -32,7 +33,8 @@ type Node struct {
 	ended        *Refusal
 }
 
-// NewGuest returns the node of a guest whom host has admitted to the lobby with the given key.
+// NewGuest returns the node of a guest whom host has admitted to the lobby with the given key, which is zero
+// if the guest knew only the host's address.
 func NewGuest(now time.Time, self, host Key, lobby directory.Key) *Node {
 	n := &Node{heirKey: ed25519.NewKeyFromSeed(random(ed25519.SeedSize)), session: randomID()}
 	n.self, n.lobby, n.now, n.peers = self, lobby, now, map[Key]*peer{}
@@ -56,8 +58,10 @@ func (n *Node) lead(a directory.Authority) {
 
 // Surroundings are what the mesh and the carriers say.
 type Surroundings struct {
-	Links []transport.Peer
-	// Contact and Inbox are how this member can be reached.
+	Links  []transport.Peer
+	Outage transport.Outage
+	// Addrs, Contact and Inbox are how this member can be reached.
+	Addrs          []netip.AddrPort
 	Contact, Inbox []byte
 	// Outranked is set while the address server prefers another host to this member.
 	Outranked bool
@@ -66,14 +70,7 @@ type Surroundings struct {
 // Observe begins a turn.
 func (n *Node) Observe(now time.Time, s Surroundings) {
 	n.timer, n.surroundings = timer{now: now}, s
-	for key, p := range n.peers {
-		i := slices.IndexFunc(s.Links, func(l transport.Peer) bool { return l.Key == key })
-		if i < 0 {
-			p.link = link{err: p.err}
-		} else {
-			p.observe(now, s.Links[i], n.self)
-		}
-	}
+	n.observe(s)
 }
 
 // Receive handles a message from the lobby's channel.
@@ -114,6 +111,13 @@ func (n *Node) Ask(r *Request, answer func(*Refusal)) {
 	}
 }
 
+// Amend lets a host's driver change the room. change reports whether it did.
+func (n *Node) Amend(change func(*Room) bool) {
+	if n.host != nil && change(n.room) {
+		n.revision++
+	}
+}
+
 // Advance does whatever is due. Call it only when no message waits, so that whatever came before a goodbye is
 // read before the goodbye is acted on.
 func (n *Node) Advance() {
@@ -125,10 +129,13 @@ func (n *Node) Advance() {
 	if n.host == nil {
 		switch n.election.watch(&n.replica, n.grant == nil) {
 		case takeOver:
-			n.succeed()
+			n.succeed(false)
 		case giveUp:
 			n.end(&Refusal{Code: Code_HOST_LOST})
 		}
+	}
+	if n.absence.cutOff {
+		n.requests.excuseFinish()
 	}
 	if n.host != nil {
 		n.requests.serve(func(r *Request) *Refusal { return n.host.serve(n.room.Member(n.self), r) })
@@ -222,6 +229,9 @@ func (n *Node) onUpdate(u *Update) {
 			n.requests.settle(result.Id, refusal)
 		}
 	}
+	if u.TakeOver && u.Room != nil && n.host == nil && n.ended == nil && !n.room.Dedicated {
+		n.succeed(true)
+	}
 }
 
 // adopt replaces this member's copy of the room, and reports whether r was sound.
@@ -230,6 +240,7 @@ func (n *Node) adopt(r *Room) bool {
 		return false
 	}
 	first := n.room == nil
+	n.lobby = cmp.Or(n.lobby, directory.Key(r.Lobby))
 	if first && (directory.Key(r.Lobby) != n.lobby || standingOf(n.lobby, Key(r.Host), r.Proof).rank == nil) {
 		n.end(&Refusal{Code: Code_IMPOSTOR})
 		return false
@@ -253,8 +264,8 @@ func (n *Node) Inheritance() (directory.Authority, error) {
 	return directory.Inherit(directory.Key(n.room.Lobby), n.grant, n.heirKey)
 }
 
-// succeed makes this member the host.
-func (n *Node) succeed() {
+// succeed makes this member the host, because the last one asked it to or is lost.
+func (n *Node) succeed(asked bool) {
 	r, previous := n.room, Key(n.room.Host)
 	if r.Member(n.self) == nil && !r.Readmit(r.Known(n.self)) {
 		n.end(&Refusal{Code: Code_FULL})
@@ -263,17 +274,15 @@ func (n *Node) succeed() {
 	r.Member(n.self).Away = false
 	authority, err := n.Inheritance()
 	if err != nil {
-		// With no sound grant the lobby goes on under a new key. The password was stretched with the old.
+		// With no sound grant the lobby goes on under a new key.
 		authority = directory.NewAuthority(ed25519.NewKeyFromSeed(random(ed25519.SeedSize)))
 		lobby := authority.Lobby()
 		r.Lobby = lobby[:]
-		if n.announce("Earlier invites no longer work"); r.Locked {
-			n.announce("The host should set the password again")
-		}
+		n.announce("Earlier invites no longer work")
 	}
 	n.lead(authority)
 	for key, p := range n.peers {
-		if m := r.Member(key); key == previous || m == nil || m.Away {
+		if m := r.Member(key); key == previous && !asked || m == nil || m.Away {
 			p.present = n.now.Add(-patience)
 		}
 	}

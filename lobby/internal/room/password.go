@@ -1,88 +1,115 @@
 package room
 
+// A guest who cannot be sure of the host's key shows the password by CPace. The host refuses its first hello with
+//
+//	challenge = salt (16) | session (16) | the host's share (32), in base64
+//
+// and the next hello holds the session, the guest's share, and a proof of the key that follows from both.
+
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
-	"net/netip"
+	"encoding/base64"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/text/unicode/norm"
-	"golang.org/x/time/rate"
+
+	"github.com/muster/muster/lobby/internal/cpace"
 )
 
-// Stretch turns a password into the key that members hold in its place. It is nil for no password.
-// The cost is what OWASP recommends for Argon2id: two passes over 19 MiB.
-func Stretch(password string, lobby [32]byte) []byte {
-	if password == "" {
-		return nil
-	}
-	return argon2.IDKey(norm.NFKC.Bytes([]byte(password)), lobby[:], 2, 19<<10, 1, 32)
-}
-
-// PasswordProof shows one host that one guest knows the password, and is of no use to anyone else.
-func PasswordProof(stretched []byte, guest, host Key) []byte {
-	if len(stretched) == 0 {
-		return nil
-	}
-	mac := hmac.New(sha256.New, stretched)
-	mac.Write(guest[:])
-	mac.Write(host[:])
-	return mac.Sum(nil)[:16]
-}
-
-// Each source may get the password wrong five times, then once in five seconds. All of them together get
-// six times that, so that many addresses are little better than one.
 const (
-	guessBurst    = 5
-	guessInterval = 5 * time.Second
-	guessCrowd    = 6
+	saltSize, sessionSize = 16, 16
+	// maxTrials outlasts several seconds of the most handshakes that the mesh lets through.
+	maxTrials = 1024
 )
 
-// A source is where guesses come from. Keys cost nothing, so it is an address; all signals are one
-// source. Those who hold the invite are counted apart, so that strangers cannot lock them out.
-type source struct {
-	network netip.Prefix
-	invited bool
+// stretch turns a password into the key that members hold in its place.
+// The cost is what OWASP recommends for Argon2id: two passes over 19 MiB.
+func stretch(password string, salt []byte) []byte {
+	return argon2.IDKey(norm.NFKC.Bytes([]byte(password)), salt, 2, 19<<10, 1, keySize)
 }
 
-func guesser(addr netip.Addr, invited bool) source {
-	network, _ := addr.Prefix(min(addr.BitLen(), 64)) // the zero address gives the zero prefix
-	return source{network, invited}
+// saltOf follows from a lobby's key, which an invite holds, and does not give that key away.
+func saltOf(lobby []byte) []byte {
+	sum := sha256.Sum256(append([]byte("muster password salt\x00"), lobby...))
+	return sum[:saltSize]
 }
 
-// guesses throttles wrong passwords.
-type guesses struct {
-	sources map[source]*rate.Limiter // bounded by crowds: only a guess that they allow adds one
-	crowds  map[bool]*rate.Limiter   // by source.invited
+// SetPassword locks the room, or with an empty password unlocks it.
+func (r *Room) SetPassword(password string) {
+	if r.Password, r.Salt, r.Locked = nil, nil, password != ""; r.Locked {
+		r.Salt = saltOf(r.Lobby)
+		r.Password = stretch(password, r.Salt)
+	}
 }
 
-// judge refuses a guess that is wrong, and any guess from a source that has used up its tries.
-func (g *guesses) judge(from source, right bool, now time.Time) *Refusal {
-	if g.sources == nil {
-		crowd := func() *rate.Limiter {
-			return rate.NewLimiter(guessCrowd*rate.Every(guessInterval), guessCrowd*guessBurst)
-		}
-		g.sources, g.crowds = map[source]*rate.Limiter{}, map[bool]*rate.Limiter{false: crowd(), true: crowd()}
+// HasPassword reports whether the room is locked with this one.
+func (r *Room) HasPassword(password string) bool {
+	return r.Locked && hmac.Equal(r.Password, stretch(password, r.Salt))
+}
+
+// answerChallenge completes a hello, and reports whether the challenge was sound.
+func answerChallenge(hello *Hello, challenge, password string, guest, host Key) bool {
+	b, err := base64.RawStdEncoding.DecodeString(challenge)
+	if err != nil || len(b) < saltSize+sessionSize {
+		return false
 	}
-	for s, tries := range g.sources {
-		if tries.TokensAt(now) >= guessBurst {
-			delete(g.sources, s)
-		}
-	}
-	tries := g.sources[from]
-	if tries == nil {
-		tries = rate.NewLimiter(rate.Every(guessInterval), guessBurst)
-	}
-	crowd := g.crowds[from.invited]
+	hello.Session = b[saltSize:][:sessionSize]
+	exchange := cpace.Start(stretch(password, b[:saltSize]), slices.Concat(host[:], guest[:]), hello.Session, nil)
+	key, err := exchange.Key(cpace.Message{Share: b[saltSize+sessionSize:]}, false)
+	hello.Share, hello.PasswordProof = exchange.Message().Share, proof(key, guest, host)
+	return err == nil
+}
+
+// A lock is the host's side of the password.
+type lock struct {
+	trials  map[Key]trial
+	guesses guesses
+}
+
+// A trial is a challenge that is open, or with no exchange, a password that was shown.
+type trial struct {
+	password, session []byte
+	exchange          *cpace.Exchange
+}
+
+// judge returns nil if the applicant has shown r's password, now or while knocking.
+func (l *lock) judge(now time.Time, r *Room, a Applicant, hello *Hello, from source) *Refusal {
+	host, t := Key(r.Host), l.trials[a.Key]
+	current := t.password != nil && bytes.Equal(t.password, r.Password)
+	var secret []byte
 	switch {
-	case tries.TokensAt(now) < 1 || crowd.TokensAt(now) < 1:
-		return Refuse(Code_THROTTLED, "after too many wrong passwords the host takes one every %v", guessInterval)
-	case right:
+	case !hello.HasPassword:
+		return &Refusal{Code: Code_PASSWORD_NEEDED}
+	case current && t.exchange != nil && bytes.Equal(hello.Session, t.session):
+		secret, _ = t.exchange.Key(cpace.Message{Share: hello.Share}, true) // nil for a bad share
+	case hello.Share == nil && hello.PasswordProof != nil && bytes.Equal(r.Salt, saltOf(r.Lobby)):
+		secret = r.Password
+	case current && t.exchange == nil:
 		return nil
+	default:
+		t = trial{password: r.Password, session: random(sessionSize)}
+		t.exchange = cpace.Start(r.Password, slices.Concat(host[:], a.Key[:]), t.session, nil)
+		l.keep(a.Key, t)
+		return &Refusal{Code_CHALLENGE, base64.RawStdEncoding.EncodeToString(slices.Concat(r.Salt, t.session, t.exchange.Message().Share))}
 	}
-	tries.AllowN(now, 1)
-	crowd.AllowN(now, 1)
-	g.sources[from] = tries
-	return &Refusal{Code: Code_WRONG_PASSWORD}
+	delete(l.trials, a.Key)
+	refusal := l.guesses.judge(from, secret != nil && hmac.Equal(hello.PasswordProof, proof(secret, a.Key, host)), now)
+	if refusal == nil {
+		l.keep(a.Key, trial{password: r.Password})
+	}
+	return refusal
+}
+
+func (l *lock) keep(key Key, t trial) {
+	for other := range l.trials {
+		if len(l.trials) < maxTrials {
+			break
+		}
+		delete(l.trials, other) // its owner is challenged again
+	}
+	l.trials[key] = t
 }

@@ -45,7 +45,7 @@ type link struct {
 func (p *peer) observe(now time.Time, l transport.Peer, self Key) {
 	if l.State == transport.Linked {
 		p.heard = now
-	} else if p.linked && !l.Heard.IsZero() {
+	} else if p.live && !l.Heard.IsZero() || p.linked && l.Heard.After(p.heard) {
 		p.heard = l.Heard
 	}
 	if p.follows(self) && p.heard.After(p.present) {

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -27,6 +28,7 @@ type replica struct {
 	room     *Room         // nil until admitted
 	revision uint64        // counts changes to room
 	chat     chat
+	absence  absence
 	peers    map[Key]*peer
 	dropped  []*peer // in this turn
 }
@@ -50,6 +52,25 @@ func (r *replica) drop(key Key) {
 // hears reports whether p is there, or was so lately that it is too soon to say otherwise.
 func (r *replica) hears(p *peer) bool {
 	return p != nil && !p.left() && (p.live || !r.elapsed(p.heard, patience))
+}
+
+// observe takes in the state of the links, and excuses the silence of an absence of this member's own.
+func (r *replica) observe(s Surroundings) {
+	heard, expected := false, false
+	for key, p := range r.peers {
+		if i := slices.IndexFunc(s.Links, func(l transport.Peer) bool { return l.Key == key }); i >= 0 {
+			p.observe(r.now, s.Links[i], r.self)
+		} else {
+			p.link = link{err: p.err}
+		}
+		m := r.room.Member(key)
+		heard, expected = heard || p.live, expected || m != nil && !m.Away && !p.left()
+	}
+	if r.absence.observe(&r.timer, s, expected && !heard) {
+		for _, p := range r.peers {
+			p.heard, p.present = r.absence.excuse(p.heard), r.absence.excuse(p.present)
+		}
+	}
 }
 
 // announce adds a notice for everyone. Only a host calls it.

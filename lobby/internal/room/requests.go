@@ -61,3 +61,13 @@ func (q *requests) serve(serve func(*Request) *Refusal) {
 	}
 	q.waiting = nil
 }
+
+// excuseFinish answers a Finish that cannot be delivered now. It is still sent when it can be.
+func (q *requests) excuseFinish() {
+	for i, r := range q.waiting {
+		if r.GetFinish() != 0 {
+			r.answer(nil)
+			q.waiting[i].answer = func(*Refusal) {}
+		}
+	}
+}

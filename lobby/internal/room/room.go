@@ -17,7 +17,7 @@ import (
 )
 
 // Version changes only when older programs could no longer take part. New fields do not change it.
-const Version = 1
+const Version = 2
 
 // Limits.
 const (
@@ -33,7 +33,9 @@ const (
 	MaxMessage = 512 << 10
 
 	// maxBans bounds the room's size. Past it, the oldest ban lapses.
-	maxBans    = 256
+	maxBans = 256
+	// maxTickets bounds the earlier invites that still let their holders knock.
+	maxTickets = 16
 	maxContact = 320
 	keySize    = 32
 	inboxSize  = 16
@@ -104,7 +106,7 @@ func (r *Room) Players() []*Member {
 // locates another client.
 func (r *Room) ForClient() *Room {
 	c := proto.CloneOf(r)
-	c.Password, c.Bans, c.Missing = nil, nil, nil
+	c.Password, c.Bans, c.Missing, c.EarlierTickets = nil, nil, nil, nil
 	for _, m := range c.Members {
 		if !c.Hosts(m) {
 			m.Contact, m.Inbox = nil, nil
@@ -132,6 +134,7 @@ func (r *Room) Clean() error {
 	case r == nil, len(r.Lobby) != keySize, len(r.Host) != keySize, len(r.Ticket) != ticketSize:
 		return errors.New("a key or the ticket is missing")
 	case r.Seats < 1, r.Seats > MaxMembers, len(r.Bans) > maxBans, len(r.Server) > MaxServer, len(r.Password) > keySize,
+		len(r.Salt) > saltSize, len(r.EarlierTickets) > maxTickets, slices.ContainsFunc(r.EarlierTickets, func(t []byte) bool { return len(t) != ticketSize }),
 		len(r.Members)+len(r.Missing) > MaxMembers, len(r.GetMatch().GetPlayers()) > MaxPlayers,
 		len(r.GetSettings().GetData()) > MaxSettings, len(r.GetMatch().GetSettings().GetData()) > MaxSettings:
 		return errors.New("a limit is exceeded")

@@ -42,6 +42,10 @@ const (
 	Code_KICKED          Code = 12
 	Code_HOST_LOST       Code = 13
 	Code_IMPOSTOR        Code = 14
+	Code_CHALLENGE       Code = 15 // say hello again, with the answer
+	Code_KNOCKING        Code = 16 // say hello again in a while
+	Code_DECLINED        Code = 17
+	Code_ENDED           Code = 18
 )
 
 // Enum value maps for Code.
@@ -62,6 +66,10 @@ var (
 		12: "KICKED",
 		13: "HOST_LOST",
 		14: "IMPOSTOR",
+		15: "CHALLENGE",
+		16: "KNOCKING",
+		17: "DECLINED",
+		18: "ENDED",
 	}
 	Code_value = map[string]int32{
 		"OK":              0,
@@ -79,6 +87,10 @@ var (
 		"KICKED":          12,
 		"HOST_LOST":       13,
 		"IMPOSTOR":        14,
+		"CHALLENGE":       15,
+		"KNOCKING":        16,
+		"DECLINED":        17,
+		"ENDED":           18,
 	}
 )
 
@@ -111,30 +123,35 @@ func (Code) EnumDescriptor() ([]byte, []int) {
 
 // Room is the whole of a lobby. The host changes it; every member holds a copy, so any can succeed it.
 type Room struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Lobby         []byte                 `protobuf:"bytes,1,opt,name=lobby,proto3" json:"lobby,omitempty"` // the lobby's public key
-	Host          []byte                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
-	Proof         []byte                 `protobuf:"bytes,3,opt,name=proof,proto3" json:"proof,omitempty"` // the lobby key vouching for the host
-	Id            string                 `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
-	IdGenerated   bool                   `protobuf:"varint,5,opt,name=id_generated,json=idGenerated,proto3" json:"id_generated,omitempty"`
-	Title         string                 `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
-	Server        string                 `protobuf:"bytes,7,opt,name=server,proto3" json:"server,omitempty"`
-	Ticket        []byte                 `protobuf:"bytes,8,opt,name=ticket,proto3" json:"ticket,omitempty"` // the secret in invites
-	Renewed       bool                   `protobuf:"varint,9,opt,name=renewed,proto3" json:"renewed,omitempty"`
-	Locked        bool                   `protobuf:"varint,10,opt,name=locked,proto3" json:"locked,omitempty"`
-	Password      []byte                 `protobuf:"bytes,11,opt,name=password,proto3" json:"password,omitempty"` // stretched; never the password itself
-	Seats         int32                  `protobuf:"varint,12,opt,name=seats,proto3" json:"seats,omitempty"`
-	Lan           bool                   `protobuf:"varint,13,opt,name=lan,proto3" json:"lan,omitempty"`
-	Public        bool                   `protobuf:"varint,14,opt,name=public,proto3" json:"public,omitempty"`
-	Dedicated     bool                   `protobuf:"varint,15,opt,name=dedicated,proto3" json:"dedicated,omitempty"`
-	Settings      *Settings              `protobuf:"bytes,16,opt,name=settings,proto3" json:"settings,omitempty"`
-	Members       []*Member              `protobuf:"bytes,17,rep,name=members,proto3" json:"members,omitempty"` // by seat
-	Missing       []*Member              `protobuf:"bytes,18,rep,name=missing,proto3" json:"missing,omitempty"` // vanished without a goodbye and may return; oldest first
-	Bans          [][]byte               `protobuf:"bytes,19,rep,name=bans,proto3" json:"bans,omitempty"`
-	Match         *Match                 `protobuf:"bytes,20,opt,name=match,proto3" json:"match,omitempty"`
-	LastMatch     uint64                 `protobuf:"fixed64,21,opt,name=last_match,json=lastMatch,proto3" json:"last_match,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Lobby          []byte                 `protobuf:"bytes,1,opt,name=lobby,proto3" json:"lobby,omitempty"` // the lobby's public key
+	Host           []byte                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Proof          []byte                 `protobuf:"bytes,3,opt,name=proof,proto3" json:"proof,omitempty"` // the lobby key vouching for the host
+	Id             string                 `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	IdGenerated    bool                   `protobuf:"varint,5,opt,name=id_generated,json=idGenerated,proto3" json:"id_generated,omitempty"`
+	Title          string                 `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
+	Server         string                 `protobuf:"bytes,7,opt,name=server,proto3" json:"server,omitempty"`
+	Ticket         []byte                 `protobuf:"bytes,8,opt,name=ticket,proto3" json:"ticket,omitempty"` // the secret in invites
+	Renewed        bool                   `protobuf:"varint,9,opt,name=renewed,proto3" json:"renewed,omitempty"`
+	Locked         bool                   `protobuf:"varint,10,opt,name=locked,proto3" json:"locked,omitempty"`
+	Password       []byte                 `protobuf:"bytes,11,opt,name=password,proto3" json:"password,omitempty"` // stretched; never the password itself
+	Seats          int32                  `protobuf:"varint,12,opt,name=seats,proto3" json:"seats,omitempty"`
+	Lan            bool                   `protobuf:"varint,13,opt,name=lan,proto3" json:"lan,omitempty"`
+	Public         bool                   `protobuf:"varint,14,opt,name=public,proto3" json:"public,omitempty"`
+	Dedicated      bool                   `protobuf:"varint,15,opt,name=dedicated,proto3" json:"dedicated,omitempty"`
+	Settings       *Settings              `protobuf:"bytes,16,opt,name=settings,proto3" json:"settings,omitempty"`
+	Members        []*Member              `protobuf:"bytes,17,rep,name=members,proto3" json:"members,omitempty"` // by seat
+	Missing        []*Member              `protobuf:"bytes,18,rep,name=missing,proto3" json:"missing,omitempty"` // vanished without a goodbye and may return; oldest first
+	Bans           [][]byte               `protobuf:"bytes,19,rep,name=bans,proto3" json:"bans,omitempty"`
+	Match          *Match                 `protobuf:"bytes,20,opt,name=match,proto3" json:"match,omitempty"`
+	LastMatch      uint64                 `protobuf:"fixed64,21,opt,name=last_match,json=lastMatch,proto3" json:"last_match,omitempty"`
+	Salt           []byte                 `protobuf:"bytes,22,opt,name=salt,proto3" json:"salt,omitempty"`                                           // of the password
+	Open           bool                   `protobuf:"varint,23,opt,name=open,proto3" json:"open,omitempty"`                                          // the host's address is enough to get in
+	Guarded        bool                   `protobuf:"varint,24,opt,name=guarded,proto3" json:"guarded,omitempty"`                                    // someone was kicked, so all who lack the ticket knock
+	EarlierTickets [][]byte               `protobuf:"bytes,25,rep,name=earlier_tickets,json=earlierTickets,proto3" json:"earlier_tickets,omitempty"` // replaced by kicks, oldest first; good for a knock
+	Code           string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"`                                           // a generated ID, which admits like id
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Room) Reset() {
@@ -312,6 +329,41 @@ func (x *Room) GetLastMatch() uint64 {
 		return x.LastMatch
 	}
 	return 0
+}
+
+func (x *Room) GetSalt() []byte {
+	if x != nil {
+		return x.Salt
+	}
+	return nil
+}
+
+func (x *Room) GetOpen() bool {
+	if x != nil {
+		return x.Open
+	}
+	return false
+}
+
+func (x *Room) GetGuarded() bool {
+	if x != nil {
+		return x.Guarded
+	}
+	return false
+}
+
+func (x *Room) GetEarlierTickets() [][]byte {
+	if x != nil {
+		return x.EarlierTickets
+	}
+	return nil
+}
+
+func (x *Room) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
 }
 
 type Member struct {
@@ -604,9 +656,13 @@ type Hello struct {
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Spectate      bool                   `protobuf:"varint,3,opt,name=spectate,proto3" json:"spectate,omitempty"`
-	Ticket        []byte                 `protobuf:"bytes,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Tickets       [][]byte               `protobuf:"bytes,4,rep,name=tickets,proto3" json:"tickets,omitempty"` // a proof of each that the guest holds
 	PasswordProof []byte                 `protobuf:"bytes,5,opt,name=password_proof,json=passwordProof,proto3" json:"password_proof,omitempty"`
 	Resume        uint64                 `protobuf:"fixed64,6,opt,name=resume,proto3" json:"resume,omitempty"` // the match that a restarted player wants to return to
+	Lobby         []byte                 `protobuf:"bytes,7,opt,name=lobby,proto3" json:"lobby,omitempty"`     // the start of the key of the lobby that the guest is looking for, if it knows that
+	HasPassword   bool                   `protobuf:"varint,8,opt,name=has_password,json=hasPassword,proto3" json:"has_password,omitempty"`
+	Session       []byte                 `protobuf:"bytes,9,opt,name=session,proto3" json:"session,omitempty"` // of the challenge that this answers
+	Share         []byte                 `protobuf:"bytes,10,opt,name=share,proto3" json:"share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,9 +718,9 @@ func (x *Hello) GetSpectate() bool {
 	return false
 }
 
-func (x *Hello) GetTicket() []byte {
+func (x *Hello) GetTickets() [][]byte {
 	if x != nil {
-		return x.Ticket
+		return x.Tickets
 	}
 	return nil
 }
@@ -681,6 +737,34 @@ func (x *Hello) GetResume() uint64 {
 		return x.Resume
 	}
 	return 0
+}
+
+func (x *Hello) GetLobby() []byte {
+	if x != nil {
+		return x.Lobby
+	}
+	return nil
+}
+
+func (x *Hello) GetHasPassword() bool {
+	if x != nil {
+		return x.HasPassword
+	}
+	return false
+}
+
+func (x *Hello) GetSession() []byte {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *Hello) GetShare() []byte {
+	if x != nil {
+		return x.Share
+	}
+	return nil
 }
 
 // Envelope is every message on the lobby's channel.
@@ -945,6 +1029,7 @@ type Update struct {
 	Grant         []byte                 `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"` // the receiver's right to succeed the host
 	Lines         []*Line                `protobuf:"bytes,3,rep,name=lines,proto3" json:"lines,omitempty"`
 	Results       []*Result              `protobuf:"bytes,4,rep,name=results,proto3" json:"results,omitempty"`
+	TakeOver      bool                   `protobuf:"varint,5,opt,name=take_over,json=takeOver,proto3" json:"take_over,omitempty"` // the host hands the lobby to the receiver
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1005,6 +1090,13 @@ func (x *Update) GetResults() []*Result {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *Update) GetTakeOver() bool {
+	if x != nil {
+		return x.TakeOver
+	}
+	return false
 }
 
 type Line struct {
@@ -1087,6 +1179,7 @@ type Request struct {
 	//	*Request_Say
 	//	*Request_Finish
 	//	*Request_Command
+	//	*Request_Name
 	Action        isRequest_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1199,6 +1292,15 @@ func (x *Request) GetCommand() *Command {
 	return nil
 }
 
+func (x *Request) GetName() string {
+	if x != nil {
+		if x, ok := x.Action.(*Request_Name); ok {
+			return x.Name
+		}
+	}
+	return ""
+}
+
 type isRequest_Action interface {
 	isRequest_Action()
 }
@@ -1231,6 +1333,10 @@ type Request_Command struct {
 	Command *Command `protobuf:"bytes,8,opt,name=command,proto3,oneof"`
 }
 
+type Request_Name struct {
+	Name string `protobuf:"bytes,9,opt,name=name,proto3,oneof"`
+}
+
 func (*Request_Ready) isRequest_Action() {}
 
 func (*Request_Colour) isRequest_Action() {}
@@ -1245,6 +1351,8 @@ func (*Request_Finish) isRequest_Action() {}
 
 func (*Request_Command) isRequest_Action() {}
 
+func (*Request_Name) isRequest_Action() {}
+
 // Command is a request that only the host may make.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1256,6 +1364,9 @@ type Command struct {
 	//	*Command_Settings
 	//	*Command_Public
 	//	*Command_Start
+	//	*Command_Admit
+	//	*Command_Decline
+	//	*Command_HandOver
 	Action        isCommand_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1352,6 +1463,33 @@ func (x *Command) GetStart() bool {
 	return false
 }
 
+func (x *Command) GetAdmit() string {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Admit); ok {
+			return x.Admit
+		}
+	}
+	return ""
+}
+
+func (x *Command) GetDecline() string {
+	if x != nil {
+		if x, ok := x.Action.(*Command_Decline); ok {
+			return x.Decline
+		}
+	}
+	return ""
+}
+
+func (x *Command) GetHandOver() []byte {
+	if x != nil {
+		if x, ok := x.Action.(*Command_HandOver); ok {
+			return x.HandOver
+		}
+	}
+	return nil
+}
+
 type isCommand_Action interface {
 	isCommand_Action()
 }
@@ -1380,6 +1518,18 @@ type Command_Start struct {
 	Start bool `protobuf:"varint,6,opt,name=start,proto3,oneof"`
 }
 
+type Command_Admit struct {
+	Admit string `protobuf:"bytes,7,opt,name=admit,proto3,oneof"` // a knock's ticket
+}
+
+type Command_Decline struct {
+	Decline string `protobuf:"bytes,8,opt,name=decline,proto3,oneof"`
+}
+
+type Command_HandOver struct {
+	HandOver []byte `protobuf:"bytes,9,opt,name=hand_over,json=handOver,proto3,oneof"`
+}
+
 func (*Command_Kick) isCommand_Action() {}
 
 func (*Command_Renew) isCommand_Action() {}
@@ -1391,6 +1541,12 @@ func (*Command_Settings) isCommand_Action() {}
 func (*Command_Public) isCommand_Action() {}
 
 func (*Command_Start) isCommand_Action() {}
+
+func (*Command_Admit) isCommand_Action() {}
+
+func (*Command_Decline) isCommand_Action() {}
+
+func (*Command_HandOver) isCommand_Action() {}
 
 type Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1504,7 +1660,7 @@ func (x *Yield) GetGrant() []byte {
 	return nil
 }
 
-// Listing is what a host tells its LAN. Its game port tells anyone the version and the lobby key alone.
+// Listing is what a host tells its LAN. Its game port tells anyone the version alone.
 type Listing struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Version          uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -1731,8 +1887,9 @@ type Resume struct {
 	Match         uint64                 `protobuf:"fixed64,4,opt,name=match,proto3" json:"match,omitempty"`
 	Server        string                 `protobuf:"bytes,5,opt,name=server,proto3" json:"server,omitempty"`
 	Id            string                 `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
-	Origin        []byte                 `protobuf:"bytes,7,opt,name=origin,proto3" json:"origin,omitempty"`   // a hash of what was given to Join; empty after Host
-	Members       []*Member              `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"` // key, contact and inbox
+	Origin        []byte                 `protobuf:"bytes,7,opt,name=origin,proto3" json:"origin,omitempty"`     // a hash of what was given to Join; empty after Host
+	Members       []*Member              `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`   // key, contact and inbox
+	Settings      []byte                 `protobuf:"bytes,9,opt,name=settings,proto3" json:"settings,omitempty"` // a hash of those that were given to Host
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1823,11 +1980,18 @@ func (x *Resume) GetMembers() []*Member {
 	return nil
 }
 
+func (x *Resume) GetSettings() []byte {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
 var File_lobby_internal_room_room_proto protoreflect.FileDescriptor
 
 const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
-	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\xdd\x04\n" +
+	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\xdc\x05\n" +
 	"\x04Room\x12\x14\n" +
 	"\x05lobby\x18\x01 \x01(\fR\x05lobby\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\fR\x04host\x12\x14\n" +
@@ -1851,7 +2015,12 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x04bans\x18\x13 \x03(\fR\x04bans\x12)\n" +
 	"\x05match\x18\x14 \x01(\v2\x13.muster.lobby.MatchR\x05match\x12\x1d\n" +
 	"\n" +
-	"last_match\x18\x15 \x01(\x06R\tlastMatch\"\xc8\x02\n" +
+	"last_match\x18\x15 \x01(\x06R\tlastMatch\x12\x12\n" +
+	"\x04salt\x18\x16 \x01(\fR\x04salt\x12\x12\n" +
+	"\x04open\x18\x17 \x01(\bR\x04open\x12\x18\n" +
+	"\aguarded\x18\x18 \x01(\bR\aguarded\x12'\n" +
+	"\x0fearlier_tickets\x18\x19 \x03(\fR\x0eearlierTickets\x12\x12\n" +
+	"\x04code\x18\x1e \x01(\tR\x04code\"\xc8\x02\n" +
 	"\x06Member\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04seat\x18\x02 \x01(\x05R\x04seat\x12\x12\n" +
@@ -1878,14 +2047,19 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\aplayers\x18\x03 \x03(\v2\x14.muster.lobby.MemberR\aplayers\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\fR\x04host\x12\x1d\n" +
 	"\n" +
-	"seats_used\x18\x05 \x01(\rR\tseatsUsed\"\xa8\x01\n" +
+	"seats_used\x18\x05 \x01(\rR\tseatsUsed\"\x93\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
-	"\bspectate\x18\x03 \x01(\bR\bspectate\x12\x16\n" +
-	"\x06ticket\x18\x04 \x01(\fR\x06ticket\x12%\n" +
+	"\bspectate\x18\x03 \x01(\bR\bspectate\x12\x18\n" +
+	"\atickets\x18\x04 \x03(\fR\atickets\x12%\n" +
 	"\x0epassword_proof\x18\x05 \x01(\fR\rpasswordProof\x12\x16\n" +
-	"\x06resume\x18\x06 \x01(\x06R\x06resume\"\x9c\x02\n" +
+	"\x06resume\x18\x06 \x01(\x06R\x06resume\x12\x14\n" +
+	"\x05lobby\x18\a \x01(\fR\x05lobby\x12!\n" +
+	"\fhas_password\x18\b \x01(\bR\vhasPassword\x12\x18\n" +
+	"\asession\x18\t \x01(\fR\asession\x12\x14\n" +
+	"\x05share\x18\n" +
+	" \x01(\fR\x05share\"\x9c\x02\n" +
 	"\bEnvelope\x12.\n" +
 	"\x06stance\x18\x01 \x01(\v2\x14.muster.lobby.StanceH\x00R\x06stance\x12.\n" +
 	"\x06update\x18\x02 \x01(\v2\x14.muster.lobby.UpdateH\x00R\x06update\x121\n" +
@@ -1903,17 +2077,18 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\bheir_key\x18\x06 \x01(\fR\aheirKey\x12\x18\n" +
 	"\asession\x18\a \x01(\x06R\asession\x12\x1c\n" +
 	"\tstrangers\x18\b \x03(\fR\tstrangers\x12\x19\n" +
-	"\bno_grant\x18\t \x01(\bR\anoGrant\"\xa0\x01\n" +
+	"\bno_grant\x18\t \x01(\bR\anoGrant\"\xbd\x01\n" +
 	"\x06Update\x12&\n" +
 	"\x04room\x18\x01 \x01(\v2\x12.muster.lobby.RoomR\x04room\x12\x14\n" +
 	"\x05grant\x18\x02 \x01(\fR\x05grant\x12(\n" +
 	"\x05lines\x18\x03 \x03(\v2\x12.muster.lobby.LineR\x05lines\x12.\n" +
-	"\aresults\x18\x04 \x03(\v2\x14.muster.lobby.ResultR\aresults\"V\n" +
+	"\aresults\x18\x04 \x03(\v2\x14.muster.lobby.ResultR\aresults\x12\x1b\n" +
+	"\ttake_over\x18\x05 \x01(\bR\btakeOver\"V\n" +
 	"\x04Line\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
 	"\x06colour\x18\x03 \x01(\x05R\x06colour\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"\xec\x01\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\x82\x02\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x05ready\x18\x02 \x01(\bH\x00R\x05ready\x12\x18\n" +
@@ -1922,15 +2097,19 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\tspectator\x18\x05 \x01(\bH\x00R\tspectator\x12\x12\n" +
 	"\x03say\x18\x06 \x01(\tH\x00R\x03say\x12\x18\n" +
 	"\x06finish\x18\a \x01(\x06H\x00R\x06finish\x121\n" +
-	"\acommand\x18\b \x01(\v2\x15.muster.lobby.CommandH\x00R\acommandB\b\n" +
-	"\x06action\"\xc7\x01\n" +
+	"\acommand\x18\b \x01(\v2\x15.muster.lobby.CommandH\x00R\acommand\x12\x14\n" +
+	"\x04name\x18\t \x01(\tH\x00R\x04nameB\b\n" +
+	"\x06action\"\x9a\x02\n" +
 	"\aCommand\x12\x14\n" +
 	"\x04kick\x18\x01 \x01(\fH\x00R\x04kick\x12\x16\n" +
 	"\x05renew\x18\x02 \x01(\tH\x00R\x05renew\x12\x1c\n" +
 	"\bpassword\x18\x03 \x01(\fH\x00R\bpassword\x124\n" +
 	"\bsettings\x18\x04 \x01(\v2\x16.muster.lobby.SettingsH\x00R\bsettings\x12\x18\n" +
 	"\x06public\x18\x05 \x01(\bH\x00R\x06public\x12\x16\n" +
-	"\x05start\x18\x06 \x01(\bH\x00R\x05startB\b\n" +
+	"\x05start\x18\x06 \x01(\bH\x00R\x05start\x12\x16\n" +
+	"\x05admit\x18\a \x01(\tH\x00R\x05admit\x12\x1a\n" +
+	"\adecline\x18\b \x01(\tH\x00R\adecline\x12\x1d\n" +
+	"\thand_over\x18\t \x01(\fH\x00R\bhandOverB\b\n" +
 	"\x06action\"X\n" +
 	"\x06Result\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
@@ -1959,7 +2138,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\fjoin_running\x18\x10 \x01(\bR\vjoinRunning\"/\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\fR\x04host\x12\x12\n" +
-	"\x04salt\x18\x02 \x01(\fR\x04salt\"\xd2\x01\n" +
+	"\x04salt\x18\x02 \x01(\fR\x04salt\"\xee\x01\n" +
 	"\x06Resume\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\fR\x04self\x12\x14\n" +
@@ -1968,7 +2147,8 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06server\x18\x05 \x01(\tR\x06server\x12\x0e\n" +
 	"\x02id\x18\x06 \x01(\tR\x02id\x12\x16\n" +
 	"\x06origin\x18\a \x01(\fR\x06origin\x12.\n" +
-	"\amembers\x18\b \x03(\v2\x14.muster.lobby.MemberR\amembers*\xd6\x01\n" +
+	"\amembers\x18\b \x03(\v2\x14.muster.lobby.MemberR\amembers\x12\x1a\n" +
+	"\bsettings\x18\t \x01(\fR\bsettings*\x8c\x02\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\v\n" +
@@ -1987,7 +2167,11 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
 	"\x06KICKED\x10\f\x12\r\n" +
 	"\tHOST_LOST\x10\r\x12\f\n" +
-	"\bIMPOSTOR\x10\x0eB5Z3github.com/muster/muster/lobby/internal/roomb\x06proto3"
+	"\bIMPOSTOR\x10\x0e\x12\r\n" +
+	"\tCHALLENGE\x10\x0f\x12\f\n" +
+	"\bKNOCKING\x10\x10\x12\f\n" +
+	"\bDECLINED\x10\x11\x12\t\n" +
+	"\x05ENDED\x10\x12B5Z3github.com/muster/muster/lobby/internal/roomb\x06proto3"
 
 var (
 	file_lobby_internal_room_room_proto_rawDescOnce sync.Once
@@ -2070,6 +2254,7 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Request_Say)(nil),
 		(*Request_Finish)(nil),
 		(*Request_Command)(nil),
+		(*Request_Name)(nil),
 	}
 	file_lobby_internal_room_room_proto_msgTypes[10].OneofWrappers = []any{
 		(*Command_Kick)(nil),
@@ -2078,6 +2263,9 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Command_Settings)(nil),
 		(*Command_Public)(nil),
 		(*Command_Start)(nil),
+		(*Command_Admit)(nil),
+		(*Command_Decline)(nil),
+		(*Command_HandOver)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -38,17 +37,6 @@ func sampleEnvelope() *Envelope {
 		Room: r, Grant: []byte("grant"), Lines: []*Line{{Id: 1, From: "P1", Colour: 1, Text: "hello"}},
 		Results: []*Result{{Id: 2, Code: Code_FULL, Reason: "why"}},
 	}}}
-}
-
-func TestVersion1UpdateStaysReadable(t *testing.T) {
-	data, err := os.ReadFile("testdata/update-v1.bin")
-	if err != nil {
-		t.Fatal(err)
-	}
-	got := new(Envelope)
-	if err := proto.Unmarshal(data, got); err != nil || !proto.Equal(got, sampleEnvelope()) || got.GetUpdate().Room.Clean() != nil {
-		t.Errorf("got %v, %v", got, err)
-	}
 }
 
 func TestAStartersSeatIsNeverGivenAway(t *testing.T) {

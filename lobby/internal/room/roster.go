@@ -90,9 +90,7 @@ func (r *Room) Add(m *Member) {
 	} else {
 		m.Seat = r.freeSeat(m.Seat)
 	}
-	m.Name = text.Unique(Name(m.Name), func(name string) bool {
-		return slices.ContainsFunc(r.Members, func(o *Member) bool { return text.Fold(o.Name) == text.Fold(name) })
-	})
+	r.rename(m, m.Name)
 	r.pickColour(m)
 	m.Away, m.Ready, m.Playing = false, false, r.Match != nil && !m.Spectator
 	if r.Match != nil {
@@ -101,6 +99,12 @@ func (r *Room) Add(m *Member) {
 	r.Members = append(r.Members, m)
 	slices.SortFunc(r.Members, func(a, b *Member) int { return cmp.Compare(a.Seat, b.Seat) })
 	r.trimMissing()
+}
+
+func (r *Room) rename(m *Member, name string) {
+	m.Name = text.Unique(Name(name), func(name string) bool {
+		return slices.ContainsFunc(r.Members, func(o *Member) bool { return o != m && text.Fold(o.Name) == text.Fold(name) })
+	})
 }
 
 func (r *Room) trimMissing() {
@@ -137,12 +141,21 @@ func (r *Room) Lose(m *Member) {
 	r.trimMissing()
 }
 
-// Ban removes a member and keeps them out.
+// Ban removes a member and keeps them out. As they could come back under another key, it also replaces the invite.
 func (r *Room) Ban(key [32]byte) {
 	r.Remove(key)
 	if !r.Banned(key) {
 		r.Bans = append(r.Bans, key[:])
 		r.Bans = r.Bans[max(0, len(r.Bans)-maxBans):]
+		r.retire(r.Ticket)
+		r.Ticket, r.Guarded = random(ticketSize), true
+	}
+}
+
+// retire makes a ticket good for a knock.
+func (r *Room) retire(ticket []byte) {
+	if !slices.ContainsFunc(r.EarlierTickets, func(t []byte) bool { return bytes.Equal(t, ticket) }) {
+		r.EarlierTickets = append(r.EarlierTickets[max(0, len(r.EarlierTickets)+1-maxTickets):], ticket)
 	}
 }
 
@@ -153,6 +166,9 @@ func (r *Room) Absorb(other *Room) (added []*Member) {
 		if m := r.Member([32]byte(b)); m == nil || m.Away {
 			r.Ban([32]byte(b))
 		}
+	}
+	if other.Guarded && !bytes.Equal(other.Ticket, r.Ticket) {
+		r.retire(other.Ticket)
 	}
 	for _, m := range other.Members {
 		if m.Away {

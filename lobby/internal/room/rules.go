@@ -19,6 +19,8 @@ func (r *Room) Apply(m *Member, req *Request) *Refusal {
 		m.Team = action.Team
 	case *Request_Spectator:
 		return r.setSpectator(m, action.Spectator)
+	case *Request_Name:
+		r.rename(m, action.Name)
 	case *Request_Finish:
 		r.finish(m, action.Finish)
 	default:

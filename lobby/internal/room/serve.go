@@ -49,17 +49,23 @@ func (h *host) command(c *Command) *Refusal {
 	case *Command_Kick:
 		return h.kick(Key(c.Kick))
 	case *Command_Renew:
-		if r.Ticket, r.Renewed = random(ticketSize), true; r.IdGenerated {
+		if r.Ticket, r.EarlierTickets, r.Renewed, r.Code = random(ticketSize), nil, true, c.Renew; r.IdGenerated {
 			r.Id = c.Renew
 		}
 	case *Command_Password:
-		r.Password, r.Locked = Stretch(string(c.Password), [32]byte(r.Lobby)), len(c.Password) > 0
+		r.SetPassword(string(c.Password))
 	case *Command_Settings:
 		r.SetSettings(c.Settings)
 	case *Command_Public:
 		r.Public = c.Public
 	case *Command_Start:
 		return r.Start(randomID())
+	case *Command_Admit:
+		return h.gate.knocks.answer(h.now, c.Admit, Code_OK)
+	case *Command_Decline:
+		return h.gate.knocks.answer(h.now, c.Decline, Code_DECLINED)
+	case *Command_HandOver:
+		return h.appoint(Key(c.HandOver))
 	}
 	return nil
 }
@@ -76,5 +82,21 @@ func (h *host) kick(who Key) *Refusal {
 	h.room.Ban(who)
 	h.setAuthority(h.authority.Revoke())
 	h.announce("%s was kicked", m.Name)
+	return nil
+}
+
+// appoint asks a member to take over. It then claims the lobby like any other host, and this one yields.
+func (h *host) appoint(heir Key) *Refusal {
+	switch m := h.room.Member(heir); {
+	case h.room.Dedicated:
+		return Refuse(Code_INVALID, "a dedicated server cannot hand its game over")
+	case h.room.Match != nil:
+		return &Refusal{Code: Code_RUNNING}
+	case heir == h.self, m == nil, m.Away:
+		return Refuse(Code_INVALID, "choose another member, who is in the lobby now")
+	case !h.heir.IsZero():
+		return Refuse(Code_INVALID, "the lobby is being handed over already")
+	}
+	h.heir = heir
 	return nil
 }

@@ -18,6 +18,10 @@ type View struct {
 	Late bool
 	// Reconnecting is set while this member has no host that it can hear.
 	Reconnecting bool
+	// CutOff is set while it hears no one, and the cause is on its own side. Unless it has Moved to another
+	// address, the others will find it again.
+	CutOff, Moved bool
+	Knocks        []Knock
 	// Links are whom the mesh is to be linked with. The missing are among them, without a seat: that is how the
 	// two sides of a partition meet again.
 	Links []transport.Member
@@ -37,9 +41,10 @@ func (n *Node) View() View {
 		return v
 	}
 	if n.host != nil {
-		v.Authority = &n.host.authority
+		v.Authority, v.Knocks = &n.host.authority, n.host.gate.knocks.waiting()
 	}
 	v.Late, v.Reconnecting = r.GetMatch().GetId() == n.lateFor, !n.election.lost.IsZero() || n.election.host != Key(r.Host)
+	v.CutOff, v.Moved = n.absence.cutOff, n.absence.moved
 	alone := true
 	for i, m := range slices.Concat(r.Members, r.Missing) {
 		link := transport.Member{Key: Key(m.Key), Seat: transport.Seat(m.Seat), Spectator: m.Spectator}

@@ -1,0 +1,96 @@
+package lobby
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/server"
+	"github.com/muster/muster/server/servertest"
+	"github.com/muster/muster/transport/simnet"
+)
+
+var absenceSeeds = flag.Uint64("absence.seeds", 16, "how many seeds TestWhoeverWasAwayReturnsAndBlamesNobody runs")
+
+// Each sixteen seeds cover asleep or cut off, host or guest, two or three members, and with or without a server.
+func TestWhoeverWasAwayReturnsAndBlamesNobody(t *testing.T) {
+	for seed := range *absenceSeeds {
+		asleep, who, size, withServer := seed&1 != 0, int(seed>>1&1), 2+int(seed>>2&1), seed&8 != 0
+		spans := []time.Duration{5 * time.Second, 12 * time.Second, 50 * time.Second, 3 * time.Minute, 10 * time.Minute}
+		span := spans[(seed+seed/16)%5] + time.Duration(rand.New(rand.NewPCG(seed, 0)).Int64N(int64(time.Second)))
+		if !withServer && span > 10*time.Second { // the mesh finds a peer again by itself only while the link lasts
+			continue
+		}
+		t.Run(fmt.Sprintf("seed %d: %s of %d, %.0fs, asleep %v, server %v", seed, names[who], size, span.Seconds(), asleep, withServer), func(t *testing.T) {
+			simulateSeed(t, seed, func(w *world) {
+				var all []*player
+				var server string
+				if withServer {
+					server = w.server().URL
+					all = w.party(size, server, HostOptions{ID: "ours"})
+				} else {
+					all = w.serverlessParty(size)
+				}
+				time.Sleep(5 * time.Second)
+				p := all[who]
+				leave, back := p.computer.Cut, p.computer.Restore
+				if asleep {
+					leave, back = p.computer.Suspend, p.computer.Resume
+				}
+				leave()
+				for began := time.Now(); time.Since(began) < span; time.Sleep(time.Second) {
+					s := p.now()
+					if who != 0 && s.IsHost() || len(s.Members) != size || s.ReplyCode != "" || !asleep && time.Since(began) > 4*time.Second && !s.CutOff {
+						w.Fatalf("after %v away: cut off %v, code %q, %s", time.Since(began), s.CutOff, s.ReplyCode, describe(s))
+					}
+				}
+				back()
+				w.agree(all...)
+				equal(w, "CutOff afterwards", p.now().CutOff, false)
+				if who != 0 {
+					equal(w, "the host", p.now().Host, all[0].key())
+				}
+				for _, line := range slices.Concat(all[0].now().Chat, all[1].now().Chat) {
+					if strings.HasSuffix(line.Text, "lost the connection") && !strings.HasPrefix(line.Text, p.c.Name) ||
+						who != 0 && strings.HasSuffix(line.Text, "is the host now") {
+						w.Errorf("a notice says %q", line.Text)
+					}
+				}
+				if withServer {
+					time.Sleep(5 * time.Second)
+					w.agree(append(all, w.remote("Zoe", simnet.PortRestricted, server).join("ours"))...)
+				}
+			})
+		})
+	}
+}
+
+// serverlessParty is party with only STUN, and a reply code for each guest.
+func (w *world) serverlessParty(n int) []*player {
+	all := []*player{w.remote(names[0], simnet.PortRestricted, "").host(HostOptions{})}
+	for _, name := range names[1:n] {
+		p := w.remote(name, simnet.PortRestricted, "")
+		step, joined := p.callBack(all[0].now().Invite)
+		w.ok(all[0].AcceptReply(w.Context(), step.ReplyCode))
+		w.ok(<-joined)
+		all = append(all, p)
+	}
+	w.agree(all...)
+	return all
+}
+
+func TestAGuestWhoQuitsWhileCutOffLeavesTheIDWithTheHost(t *testing.T) {
+	simulate(t, func(w *world) {
+		url := servertest.Start(w.T, w.net.AddServer().Network(), func(c *server.Config) { c.NoRelay = true }).URL
+		all := w.party(2, url, HostOptions{ID: "ours"})
+		w.split(all[:1], all[1:]) // both still reach the server, so nothing but the server can tell Bob
+		s := all[1].until("cut off", func(s State) bool { return s.CutOff })
+		equal(w, "IsHost", s.IsHost(), false)
+		quit(all[1])
+		w.remote("Cy", simnet.PortRestricted, url).join("ours")
+	})
+}
