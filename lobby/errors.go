@@ -18,6 +18,7 @@ var (
 	ErrNotFound       = errors.New("no such game was found: check the ID, and that the game is still open")
 	ErrUnreachable    = errors.New("the host does not answer: check that the game is still open, or ask for a new invite")
 	ErrServer         = errors.New("the address server is not available: check its address, or use an invite")
+	ErrNoCarrier      = errors.New("no tracker answers: use an invite, an address server or the DHT")
 	ErrIDTaken        = errors.New("another game has this ID: choose another, or leave it empty to have one made up")
 	ErrVersion        = errors.New("the host runs another version: update whichever is older")
 	ErrOtherGame      = errors.New("that is a different game: start the same one as the host")

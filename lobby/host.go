@@ -16,7 +16,8 @@ const defaultSeats = 8
 // HostOptions describe a new game. The zero value is an unlisted game for eight.
 type HostOptions struct {
 	// ID is what guests type to join: any text of at most 64 characters, compared without regard to case.
-	// If it is empty, one that is easy to say is made up.
+	// If it is empty, one that is easy to say is made up. A chosen one could be guessed, so it works only on
+	// the LAN and at the address server: see [State.Code].
 	ID string
 	// Title has at most 64 characters, and defaults to one with the host's name.
 	Title string
@@ -88,10 +89,12 @@ func (o HostOptions) room(c Config) (*room.Room, error) {
 		Ticket: randomBytes(len(invite.Ticket{})), Seats: narrow(cmp.Or(o.Seats, defaultSeats)),
 		Lan: c.LANOnly, Public: o.Public, Open: o.Open, Dedicated: o.Dedicated, Settings: settings,
 	}
-	if r.Id == "" {
-		r.Id, r.IdGenerated = generateID(), true
+	if r.Code, r.Trackers = generateID(), c.Trackers; r.Id == "" {
+		r.Id, r.IdGenerated = r.Code, true
 	}
 	switch t, err := parseTarget(r.Id); {
+	case t.code != "" && !r.IdGenerated:
+		return nil, because(ErrInvalid, "%q cannot be chosen, since it reads as a generated ID: choose one that starts with a letter, or leave it empty", r.Id)
 	case err != nil || len(t.ids) == 0:
 		return nil, because(ErrInvalid, "%q cannot be a game ID, since guests could not join by it: choose a word or a name", r.Id)
 	case r.Seats < 1 || r.Seats > MaxMembers:

@@ -1,40 +1,55 @@
 package lobby
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/muster/muster/internal/text"
 )
 
-// The words are common, harmless in any pairing, and have one spelling and no homophone.
-var (
-	adjectives = strings.Fields(`
-		agile amber ancient arctic atomic brave breezy bright brisk bronze busy calm cheerful clever cloudy
-		coastal copper cosmic crafty crimson crystal curious daring distant dizzy dusty eager early electric
-		emerald epic famous fancy fearless festive fluffy foggy friendly frosty frozen funny gentle giant
-		gifted glad golden graceful grand green happy hidden honest humble hungry icy jolly jumping kind
-		lively loyal lucky lunar magic mellow mighty misty modern modest nimble noble orange patient
-		peaceful playful polar polite proud purple quick quiet rapid rocky royal rusty sandy secret shiny
-		silent silver sleepy smart snowy solar speedy steady stormy sunny swift tiny velvet`)
-	nouns = strings.Fields(`
-		acorn anchor apple arrow badger bamboo banana banjo barrel basket beacon beetle bison bridge bucket
-		buffalo button cabin cactus camel candle canyon carrot castle cherry cobra comet compass cricket
-		dolphin dragon drum eagle engine falcon feather ferret forest fox garden gecko glacier goose guitar
-		hammer hamster helmet heron hippo island jacket jungle kettle kitten koala ladder lantern lemon
-		lion lizard lobster magnet mango maple meadow melon mountain muffin ocean olive otter owl panda
-		panther parrot peanut pebble pelican penguin pepper piano pirate planet pony pumpkin rabbit river
-		robin robot rocket spider squirrel tiger tomato tractor trumpet tulip turtle walrus zebra`)
-
-	generated = regexp.MustCompile(`^[a-z]+-[a-z]+-[0-9]{4}$`)
+// A generated ID is twelve symbols of Crockford's base 32, such as 7k3m-q9xd-42hf. The first is a digit from
+// 2 to 9, which tells it from words and computers' names and leaves 58 random bits.
+const (
+	idAlphabet = "23456789" + "01abcdefghjkmnpqrstvwxyz"
+	idLeaders  = 8
+	idLength   = 12
 )
 
-// generateID returns one of ninety million IDs such as brave-otter-4271: too many to find an unlisted
-// game by guessing at an address server.
+// lookAlikes are the letters that the alphabet leaves out, and the Cyrillic and Greek ones that pass for its own.
+var lookAlikes = strings.NewReplacer(strings.Fields(`o 0  i 1  l 1  | 1  u v
+	а a  в b  с c  е e  н h  к k  м m  о 0  р p  т t  х x  у y  з 3  α a  β b  ε e  η h  ι 1  κ k  μ m  ν n  ο 0  ρ p  τ t  χ x  υ y  ζ z`)...)
+
 func generateID() string {
-	pick := func(n int) int { return int(randomID() % uint64(n)) }
-	return fmt.Sprintf("%s-%s-%d", adjectives[pick(len(adjectives))], nouns[pick(len(nouns))], 1000+pick(9000))
+	symbols := randomBytes(idLength)
+	symbols[0] %= idLeaders
+	for i, n := range symbols {
+		symbols[i] = idAlphabet[int(n)%len(idAlphabet)]
+	}
+	return grouped(string(symbols))
 }
 
-func looksGenerated(id string) bool { return generated.MatchString(text.Fold(id)) }
+func grouped(s string) string { return s[:4] + "-" + s[4:8] + "-" + s[8:] }
+
+// generatedID returns the generated ID that was typed, however it was spaced, quoted or misread, or else "".
+func generatedID(typed string) string {
+	symbols := strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.In(r, unicode.Pd, unicode.Pc, unicode.Quotation_Mark) || strings.ContainsRune("<>`*−", r) {
+			return -1
+		}
+		return r
+	}, lookAlikes.Replace(text.Fold(strings.TrimRight(typed, ".,!? \r\n"))))
+	if len(symbols) != idLength || strings.Trim(symbols, idAlphabet) != "" || !strings.Contains(idAlphabet[:idLeaders], symbols[:1]) {
+		return ""
+	}
+	return grouped(symbols)
+}
+
+// generatedIDIn is generatedID for a line of chat, in which the ID keeps its hyphens.
+func generatedIDIn(line string) string {
+	for word := range strings.FieldsSeq(line) {
+		if id := generatedID(word); id != "" && strings.Count(word, "-") == 2 {
+			return id
+		}
+	}
+	return generatedID(line)
+}

@@ -46,9 +46,16 @@ type Config struct {
 	Name string
 	// Server is an address server's URL, or empty. The scheme may be left out.
 	Server string
+	// Trackers are the URLs of up to four WebSocket trackers, through which a generated ID works from anywhere
+	// with no address server. They learn IP addresses and nothing else. Those that an invite or a lobby names
+	// are used too, unless NoTrackers is set, which rules out all.
+	Trackers   []string
+	NoTrackers bool
+	// DHT, if it is not nil, serves the same end. Package lobby/dht makes one.
+	DHT DHT
 	// Password is the one to set, for Host, or to offer, for Join.
 	Password string
-	// LANOnly keeps to the local network: no address server, STUN, relay or port mapping, and only local players.
+	// LANOnly keeps to the local network: no address server, tracker, DHT, STUN, relay or port mapping, and only local players.
 	LANOnly bool
 	// NoDiscovery turns off broadcast and mDNS.
 	NoDiscovery bool
@@ -92,8 +99,11 @@ func (c Config) checked() (Config, error) {
 		c.Server, c.DefaultSTUN = "", nil
 		c.Transport.LANOnly, c.Transport.NoPortMap, c.Transport.Servers = true, true, transport.Servers{}
 	}
+	if c.LANOnly || c.NoTrackers {
+		c.Trackers = nil
+	}
 	var err error
-	if c.Server != "" {
+	if c.Trackers, err = ParseTrackers(c.Trackers); err == nil && c.Server != "" {
 		c.Server, err = ParseServer(c.Server)
 	}
 	return c, err

@@ -82,6 +82,7 @@ func (l *Lobby) turn() (due <-chan time.Time) {
 	for _, key := range l.node.Drop(send) {
 		l.mesh.Disconnect(key, "")
 	}
+	l.node.Amend(l.meeting.note)
 	v := l.node.View()
 	if l.err = cmp.Or(l.err, errorOf(v.Ended)); l.err == nil && v.Room != nil {
 		l.meeting.attend(v.Room, v.Authority, v.Inboxes)

@@ -1,25 +1,34 @@
 package lobby
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
 
-// A meeting puts a room to the carriers, and what they say into State. It never changes a room.
+// A meeting puts a room to the carriers, and what they say into State.
 type meeting struct {
 	*rendezvous.Set
 	config Config
 	mesh   *transport.Mesh
 	salt   []byte // of the lobby's key, if this member made it
+
+	group     rendezvous.Group
+	groupNote []byte
 
 	mu     sync.Mutex
 	pasted map[transport.Key]chan<- error // by who made the reply code
@@ -27,13 +36,6 @@ type meeting struct {
 
 func newMeeting(c Config, mesh *transport.Mesh) *meeting {
 	return &meeting{Set: rendezvous.New(c.carriers(), mesh), config: c, mesh: mesh, pasted: make(map[transport.Key]chan<- error)}
-}
-
-func (c Config) carriers() rendezvous.Config {
-	return rendezvous.Config{
-		App: c.App, Network: c.Transport.Network, Venue: rendezvous.Venue{Server: c.Server}, LANOnly: c.LANOnly,
-		NoDiscovery: c.NoDiscovery, Servers: c.Transport.Servers, DefaultSTUN: c.DefaultSTUN, Logger: c.Logger,
-	}
 }
 
 // found makes a new lobby's key.
@@ -59,14 +61,16 @@ func (m *meeting) attend(r *room.Room, host *directory.Authority, inboxes map[tr
 }
 
 func (m *meeting) attendance(r *room.Room, host *directory.Authority, inboxes map[transport.Key][]byte) rendezvous.Attendance {
-	a := rendezvous.Attendance{Lobby: directory.Key(r.Lobby), Venue: rendezvous.Venue{Server: r.Server}, Inboxes: inboxes}
+	a := rendezvous.Attendance{Lobby: directory.Key(r.Lobby), Host: transport.Key(r.Host), Inboxes: inboxes}
+	a.Server, a.Trackers, a.Local = r.Server, r.Trackers, r.Lan
 	if host != nil {
 		a.Advert = &rendezvous.Advert{Public: r.Public, Authority: *host, Salt: m.salt, Refound: m.refound, Listing: &room.Listing{
 			Version: room.Version, TransportVersion: transport.ProtocolVersion, Lobby: r.Lobby, Host: r.Host,
-			App: m.config.App, Rules: m.config.Rules, Id: r.Id, Title: r.Title, HostName: r.Member(m.mesh.Key()).GetName(),
+			App: m.config.App, Rules: m.config.Rules, Id: r.Id, Code: r.Code, Title: r.Title, HostName: r.Member(m.mesh.Key()).GetName(),
 			Label: r.GetSettings().GetLabel(), Players: int32(len(r.Players())), Seats: r.Seats,
 			Locked: r.Locked, Running: r.Match != nil, Dedicated: r.Dedicated, JoinRunning: r.JoinRunning(),
 		}}
+		a.Advert.Group, a.Advert.Note = m.group, m.groupNote
 	}
 	return a
 }
@@ -79,26 +83,76 @@ func (m *meeting) claim(ctx context.Context, r *room.Room, host directory.Author
 	return ctx.Err()
 }
 
+// note writes into the host's room which ID works from the internet, so that every member can say so. It
+// reports whether that is news.
+func (m *meeting) note(r *room.Room) bool {
+	was := r.Published
+	switch status, _ := m.Status(); {
+	case status.Public:
+		r.Published = r.Code
+	case status.Published:
+		r.Published = r.Id
+	case !status.Pending:
+		r.Published = ""
+	}
+	return r.Published != was
+}
+
 // describe fills in how the game can be joined.
 func (m *meeting) describe(s *State, r *room.Room) {
 	status, _ := m.Status()
+	hosting := transport.Key(r.Host) == m.mesh.Key()
 	s.Invite, s.Server, s.Settled, s.Hint = m.invite(r), r.Server, status.Settled, status.Hint
+	if s.Code = cmp.Or(r.Published, r.Id); r.Published == "" && len(r.Trackers) > 0 {
+		s.Code = r.Code
+	}
 	switch f := status.Failure; {
 	case f != nil && errors.Is(f, directory.ErrTaken):
-		s.Reach, s.ServerErr = ReachOffline, ErrIDTaken
+		s.ServerErr = ErrIDTaken
 	case f != nil:
-		s.Reach, s.ServerErr = ReachOffline, serverError(f.URL, f.Err)
+		s.ServerErr = serverError(f.Name, f.Err)
+	case !status.Published && !status.Pending && len(status.Outages) > 0:
+		s.ServerErr = outageError(status.Outages, "guests beyond this LAN need the invite instead of the ID, and may send you a reply code")
+	}
+	switch {
+	case status.Published, !hosting && r.Published != "":
+		s.Reach = ReachRegistered
 	case status.Pending:
 		s.Reach = ReachRegistering
-	case status.Published:
-		s.Reach = ReachRegistered
+	case s.ServerErr != nil, !hosting && (r.Server != "" || len(r.Trackers) > 0):
+		s.Reach = ReachOffline
 	}
+	public := slices.ContainsFunc(m.mesh.Contact().Addrs, func(a netip.AddrPort) bool { return netio.IsPublic(a.Addr()) })
+	if hosting && status.Settled && !r.Lan && !public && !status.Relay {
+		s.InviteErr = errNoAddress
+	}
+}
+
+var errNoAddress = because(ErrUnreachable, "this computer's public address is unknown, as no STUN server has told it, and there is no relay: "+
+	"most players beyond this LAN cannot join, by ID or by invite; check the connection, or let someone else host")
+
+// outageError says that these trackers, or the DHT, do not work.
+func outageError(outages []*rendezvous.Failure, advice string) error {
+	var reasons []string
+	for _, f := range outages {
+		reasons = append(reasons, fmt.Sprintf("%s (%v)", f.Name, f.Err))
+	}
+	return because(ErrNoCarrier, "cannot meet through %s: %s", strings.Join(reasons, " or "), advice)
+}
+
+// publishGroup lets a group's holders find this player whenever it hosts, and gives them note. The zero
+// group ends that. It takes effect at the next attend, and belongs to the same goroutine.
+func (m *meeting) publishGroup(group rendezvous.Group, note []byte) {
+	m.group, m.groupNote = group, note
 }
 
 func (m *meeting) invite(r *room.Room) string {
 	v := invite.Invite{
 		App: invite.TagOf(m.config.App), Rules: m.config.Rules, Lobby: [32]byte(r.Lobby), Ticket: invite.Ticket(r.Ticket),
-		Contact: r.Known(transport.Key(r.Host)).GetContact(), Server: r.Server,
+		Contact: r.Known(transport.Key(r.Host)).GetContact(), Server: r.Server, Trackers: r.Trackers,
+	}
+	if r.Published != "" && len(r.Trackers) > 0 {
+		v.Flags |= invite.Published
 	}
 	if r.Locked {
 		v.Flags |= invite.Locked
@@ -107,14 +161,4 @@ func (m *meeting) invite(r *room.Room) string {
 		v.Flags |= invite.NoReply
 	}
 	return v.String()
-}
-
-// Probe examines this computer's network with the same servers that Host and Join would use.
-func Probe(ctx context.Context, c Config) (transport.Report, error) {
-	c, err := c.checked()
-	if err != nil {
-		return transport.Report{}, err
-	}
-	c.Transport.Servers = c.carriers().TrialServers(ctx)
-	return transport.Probe(ctx, c.Transport)
 }

@@ -3,6 +3,7 @@ package lobby
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/muster/muster/lobby/internal/invite"
@@ -14,23 +15,52 @@ const replyWait = 30 * time.Second
 
 // IsReplyCode reports whether text holds a reply code, sound or damaged.
 func IsReplyCode(text string) bool {
-	_, err := invite.ParseReply(text)
-	return !errors.Is(err, invite.ErrAbsent)
+	for range invite.ParseReplies(text) {
+		return true
+	}
+	return false
 }
 
-// AcceptReply takes a reply code from a guest who could not reach this host, or from a member who is cut
-// off. It returns when they are linked, or with the reason why not: [ErrBadReply], [ErrNoPath], or whatever
-// keeps the guest out, such as [ErrWrongPassword]. That can take half a minute.
-func (l *Lobby) AcceptReply(ctx context.Context, code string) error {
-	blob, err := invite.ParseReply(code)
+// AcceptReply takes the reply codes in text, each from a guest who could not reach this host or from
+// a member who is cut off. It returns when all are linked, or with the reasons why some are not:
+// [ErrBadReply], [ErrNoPath], or whatever keeps a guest out, such as [ErrWrongPassword]. That can take half
+// a minute.
+func (l *Lobby) AcceptReply(ctx context.Context, text string) error {
+	var outcomes []chan error
+	seen := make(map[string]bool) // chat programs quote what they answer
+	for blob, err := range invite.ParseReplies(text) {
+		if err == nil && seen[string(blob)] {
+			continue
+		}
+		outcome := make(chan error, 1)
+		seen[string(blob)], outcomes = true, append(outcomes, outcome)
+		switch {
+		case errors.Is(err, invite.ErrNewer):
+			outcome <- because(ErrVersion, "this reply code was made by a newer version: update the game")
+		case err != nil:
+			outcome <- ErrBadReply
+		default:
+			go func() { outcome <- l.acceptReply(ctx, blob) }()
+		}
+	}
 	switch {
-	case errors.Is(err, invite.ErrNewer):
-		return because(ErrVersion, "this reply code was made by a newer version: update the game")
-	case err != nil && IsInvite(code):
+	case len(outcomes) == 1:
+		return <-outcomes[0]
+	case len(outcomes) == 0 && IsInvite(text):
 		return because(ErrBadReply, "that is an invite, not a reply code: the guest gets a reply code by trying to join with it")
-	case err != nil:
+	case len(outcomes) == 0:
 		return ErrBadReply
 	}
+	var errs []error
+	for i, outcome := range outcomes {
+		if err := <-outcome; err != nil {
+			errs = append(errs, fmt.Errorf("code %d of %d: %w", i+1, len(outcomes), err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (l *Lobby) acceptReply(ctx context.Context, blob []byte) error {
 	began, refusal := time.Now(), make(chan error, 1)
 	m := l.meeting
 	m.mu.Lock() // held until the sender is known, as the refusal can come at once

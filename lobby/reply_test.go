@@ -106,3 +106,24 @@ func TestAMemberWithNoGoBetweenIsOfferedAReplyCode(t *testing.T) {
 		equal(w, "the code afterwards", cy.now().ReplyCode, "")
 	})
 }
+
+func TestReplyCodesPastedTogetherAllJoin(t *testing.T) {
+	simulate(t, func(w *world) {
+		all := []*player{w.remote("Ada", simnet.PortRestricted, "").host(HostOptions{})}
+		var chat string
+		var joins []<-chan error
+		for _, name := range names[1:4] {
+			p := w.remote(name, simnet.PortRestricted, "")
+			step, joined := p.callBack(all[0].now().Invite)
+			all, joins = append(all, p), append(joins, joined)
+			chat += name + ": " + step.ReplyCode + "\n> " + step.ReplyCode + "\n"
+		}
+		err := all[0].AcceptReply(w.Context(), chat+"Eve: muster-reply:cut")
+		w.is(err, ErrBadReply)
+		equal(w, "the error", err.Error(), "code 4 of 4: "+ErrBadReply.Error())
+		for _, joined := range joins {
+			w.ok(<-joined)
+		}
+		w.agree(all...)
+	})
+}

@@ -35,7 +35,7 @@ func (l *Lobby) resume(r *room.Room) []byte {
 	}
 	saved := &room.Resume{
 		Version: resumeVersion, Self: l.self[:], Lobby: r.Lobby, Match: match, Id: r.Id, Origin: l.origin, Settings: l.asked,
-		Server: l.carriers.Server,
+		Server: l.carriers.Server, Trackers: r.Trackers,
 	}
 	for _, m := range r.Members {
 		if transport.Key(m.Key) != l.self && len(m.Contact) > 0 {
@@ -84,7 +84,7 @@ func resume(ctx context.Context, c Config, saved *room.Resume, o JoinOptions) (*
 	o.Timeout = resumeTimeout + time.Duration(len(saved.Members))*rendezvous.Stagger
 	o.report(Progress{Step: "Returning to the game"})
 	s := &search{lobby: l, options: o, resume: saved.Match}
-	q := rendezvous.Query{Lobby: directory.Key(saved.Lobby), Venue: rendezvous.Venue{Server: saved.Server}}
+	q := rendezvous.Query{Lobby: directory.Key(saved.Lobby), Venue: rendezvous.Venue{Server: saved.Server, Trackers: saved.Trackers}}
 	for _, m := range saved.Members {
 		if member := (rendezvous.Member{Inbox: m.Inbox}); member.Contact.UnmarshalBinary(m.Contact) == nil {
 			q.Members = append(q.Members, member)
@@ -125,6 +125,7 @@ func hostAgain(ctx context.Context, c Config, o HostOptions, asked *room.Room, s
 // nothing new, whatever has become of them since.
 func (o HostOptions) differences(c Config, asked, r *room.Room, saved *room.Resume) (names []string) {
 	for name, differs := range map[string]bool{
+		"trackers":       !slices.Equal(asked.Trackers, r.Trackers),
 		"ID":             o.ID != "" && text.Fold(asked.Id) != text.Fold(r.Id),
 		"password":       c.Password != "" && !r.HasPassword(c.Password),
 		"title":          o.Title != "" && asked.Title != r.Title,

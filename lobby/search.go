@@ -9,13 +9,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/rendezvous"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
 
-var errGone = because(ErrNotFound, "that game is no longer open: ask the host for a new invite")
+// dhtTime is added to the time for a join, as each signal through the DHT takes seconds.
+const dhtTime = 25 * time.Second
+
+// lastCall is how long an invite's own addresses get to answer, once the carriers say that its game is gone.
+const lastCall = 3 * time.Second
+
+// errGone is a game that is known not to be there, which outweighs any failure to reach it.
+var errGone = because(ErrNotFound, "that game is not there")
 
 // A search follows every lead at once, until one ends in a welcome or a refusal.
 type search struct {
@@ -33,6 +41,8 @@ type search struct {
 	dials     map[transport.Key]*dial
 	searching int // finders that have not missed
 	missed    error
+	outages   map[string]*rendezvous.Failure
+	absent    bool // a carrier beyond the LAN works, and does not have the game
 	won       *dial
 	err       error
 }
@@ -41,17 +51,25 @@ type search struct {
 type dial struct {
 	call
 	news chan transport.Lead // holds the latest, which includes all before it
+	// code is a reply code that is held back while a carrier may yet do without.
+	code     []byte
+	answered bool
 }
 
 func (s *search) run(ctx context.Context, finders []rendezvous.Finder) error {
 	var stop context.CancelFunc
 	s.ctx, stop = context.WithCancel(ctx)
 	s.events, s.dials, s.searching = make(chan func()), make(map[transport.Key]*dial), len(finders)
-	s.deadline = time.AfterFunc(cmp.Or(s.options.Timeout, defaultTimeout), stop)
+	s.outages = make(map[string]*rendezvous.Failure)
+	timeout := cmp.Or(s.options.Timeout, defaultTimeout)
+	if s.lobby.config.DHT != nil && (s.options.Timeout == 0 || s.resume != 0) {
+		timeout += dhtTime
+	}
+	s.deadline = time.AfterFunc(timeout, stop)
 	defer s.deadline.Stop()
 	for _, find := range finders {
-		done := sync.OnceFunc(func() { s.searching-- })
-		miss := func(err error) { s.post(func() { done(); s.missed = graver(s.missed, s.explain(err)) }) }
+		done := sync.OnceFunc(s.exhaust)
+		miss := func(err error) { s.post(func() { s.note(err); done() }) }
 		s.workers.Go(func() {
 			find(s.ctx, func(lead rendezvous.Lead) { s.post(func() { s.follow(lead) }) }, miss)
 			miss(nil)
@@ -67,47 +85,39 @@ func (s *search) run(ctx context.Context, finders []rendezvous.Finder) error {
 	if s.won != nil {
 		return nil
 	}
-	return cmp.Or(s.err, ctx.Err(), s.missed, ErrUnreachable)
+	return cmp.Or(s.err, ctx.Err(), s.verdict(), ErrUnreachable)
 }
 
 // post runs event on the goroutine of run. Only the search's workers may call it.
 func (s *search) post(event func()) { s.events <- event }
 
-// explain puts the reason why a finder missed in the guest's terms.
-func (s *search) explain(miss error) error {
-	t := s.target
-	failure, failed := errors.AsType[*rendezvous.Failure](miss)
-	switch absent := errors.Is(miss, rendezvous.ErrAbsent); {
-	case failed:
-		return serverError(failure.URL, failure.Err)
-	case errors.Is(miss, rendezvous.ErrNotHosting):
-		return because(errGone, "the player at %s is not hosting: ask them for an invite", t.address)
-	case errors.Is(miss, rendezvous.ErrNoName) && !t.bare:
-		return because(errGone, "%q is neither the ID of an open game nor a computer's name: check it, or ask the host for an invite", t.ids[0])
-	case errors.Is(miss, rendezvous.ErrSilent) && !t.bare:
-		return because(ErrUnreachable, "no game answers at %s: check the address and the host's firewall, or ask for an invite", t.address)
-	case s.lobby.config.LANOnly && t.server != "" && len(t.contact.Addrs) == 0:
-		return ErrLANOnly
-	case absent && t.invite != nil:
-		return ErrEnded
-	case len(t.ids) == 0:
-		return nil
-	case s.lobby.config.Server != "" || t.server != "":
-		return because(ErrNotFound, "no game has the ID %q: check it with the host, and that you both use the same address server", t.ids[len(t.ids)-1])
+// exhaust counts a finder that has missed. After the last, only the invite's own addresses are left.
+func (s *search) exhaust() {
+	if s.searching--; s.searching > 0 || s.ctx.Err() != nil {
+		return
 	}
-	return because(ErrNotFound, "no game on this LAN has the ID %q: check it, or ask the host for an invite, which works from anywhere", t.ids[0])
+	for _, d := range s.dials {
+		s.offerReply(d)
+	}
+	s.workers.Go(func() {
+		if wait.Sleep(s.ctx, lastCall) {
+			s.post(func() {
+				if errors.Is(s.missed, errGone) && !s.hopeful() {
+					s.err = cmp.Or(s.err, s.missed)
+				}
+			})
+		}
+	})
 }
 
-// graver picks the failure that tells the guest more.
-func graver(a, b error) error {
-	weight := func(err error) int {
-		return slices.IndexFunc([]error{ErrUnanswered, ErrNoPath, errGone, ErrUnreachable, ErrLANOnly, ErrServer, ErrNotFound, err},
-			func(kind error) bool { return errors.Is(err, kind) })
+// hopeful reports whether some host has been heard of or from.
+func (s *search) hopeful() bool {
+	for _, d := range s.dials {
+		if d.Signaled || d.answered || d.Protocol != 0 {
+			return true
+		}
 	}
-	if a == nil || b != nil && weight(b) < weight(a) {
-		return b
-	}
-	return a
+	return false
 }
 
 func (s *search) compatible(lead rendezvous.Lead) error {
@@ -126,8 +136,11 @@ func (s *search) compatible(lead rendezvous.Lead) error {
 func (s *search) follow(lead rendezvous.Lead) {
 	key := lead.Contact.Key
 	d := s.dials[key]
+	if lead.Protocol != 0 && !key.IsZero() && errors.Is(s.missed, errGone) {
+		s.missed = nil // another carrier has it after all
+	}
 	switch s.err = cmp.Or(s.err, s.compatible(lead)); {
-	case s.err != nil, s.ctx.Err() != nil, key.IsZero(), key == s.lobby.self:
+	case s.err != nil, s.ctx.Err() != nil, lead.Gone, key.IsZero(), key == s.lobby.self:
 	case d == nil && len(s.dials) < MaxMembers:
 		if len(s.dials) == 0 && s.resume == 0 {
 			s.options.report(Progress{Step: "Contacting the host"})
@@ -162,7 +175,8 @@ func (d *dial) learn(lead rendezvous.Lead) {
 			d.Contact.Addrs, fresh = append(slices.Clip(d.Contact.Addrs), addr), true
 		}
 	}
-	if d.Signaled, d.Reply = d.Signaled || lead.Signaled, d.Reply || lead.Reply; fresh {
+	d.Signaled, d.Reply, d.Protocol = d.Signaled || lead.Signaled, d.Reply || lead.Reply, cmp.Or(d.Protocol, lead.Protocol)
+	if fresh {
 		select {
 		case <-d.news:
 		default:
@@ -194,11 +208,14 @@ func (s *search) attempt(d *dial, hello []byte) error {
 	s.workers.Go(func() {
 		select {
 		case blob := <-codes:
-			s.post(func() { s.offerReply(d, blob) })
+			s.post(func() { d.code = blob; s.offerReply(d) })
 		case <-ctx.Done():
 		}
 	})
 	_, err := s.lobby.mesh.Dial(ctx, to.Contact, o)
+	if _, refused := errors.AsType[*transport.RefusedError](err); refused {
+		s.post(func() { d.answered = true })
+	}
 	return err
 }
 
@@ -222,15 +239,15 @@ func (s *search) dialled(d *dial, err error) {
 	}
 }
 
-func (s *search) offerReply(d *dial, blob []byte) {
+func (s *search) offerReply(d *dial) {
 	switch {
-	case d.Signaled, s.ctx.Err() != nil, errors.Is(s.missed, errGone):
+	case d.code == nil, s.searching > 0, s.hopeful(), s.ctx.Err() != nil, errors.Is(s.missed, errGone):
 		return
 	case s.target.invite.Flags&invite.Locked != 0 && s.lobby.config.Password == "":
 		s.err = ErrPasswordNeeded // rather than after the code has gone to the host and back
 		return
 	}
-	p := Progress{Step: "The host cannot be reached from here. Send them this reply code, and keep waiting", ReplyCode: invite.FormatReply(blob)}
+	p := Progress{Step: "The host cannot be reached from here. Send them this reply code, and keep waiting", ReplyCode: invite.FormatReply(d.code)}
 	if obstacle := s.lobby.mesh.Diagnose(d.Contact); obstacle != transport.ObstacleUnknown {
 		p.Warning = dialError(&transport.UnreachableError{Obstacle: obstacle})
 	}

@@ -9,17 +9,22 @@ import (
 
 // State is a lobby as one member sees it.
 type State struct {
-	// ID is what a guest can type to join; see Reach for from where. Invite works from anywhere.
-	ID, Title, Invite string
+	// ID is what a guest can type to join, and Code is the ID to send to friends: see Reach for from where it
+	// works. They differ if ID was chosen and the lobby meets through trackers, which only get a generated one.
+	ID, Code, Title string
+	// Invite works from anywhere, though perhaps only with a reply code. InviteErr is set for a host whose
+	// invite is unlikely to work even so.
+	Invite    string
+	InviteErr error
 	// Server is the URL of the lobby's address server, or empty.
 	Server string
 	// Port is this member's UDP port.
 	Port int
-	// Settled is set once STUN and the address server have answered or timed out. Until then Invite may
+	// Settled is set once STUN and the carriers have answered or timed out. Until then Invite may
 	// lack the public address.
 	Settled bool
 	Reach   Reach
-	// ServerErr is why Reach is ReachOffline.
+	// ServerErr tells a host why the address server does not have the game, or else why Reach is ReachOffline.
 	ServerErr error
 
 	Self, Host transport.Key
@@ -76,14 +81,14 @@ func (s State) Me() Member {
 // IsHost reports whether this member is the host.
 func (s State) IsHost() bool { return s.Self == s.Host && !s.Reconnecting }
 
-// Reach says from where a game can be joined by its ID.
+// Reach says from where a game can be joined by its Code.
 type Reach int
 
 const (
-	ReachLocal       Reach = iota // from this LAN only, as there is no address server
-	ReachRegistering              // the address server has not answered yet
+	ReachLocal       Reach = iota // from this LAN only, as it has no address server, tracker or DHT
+	ReachRegistering              // none of those has answered yet
 	ReachRegistered               // from anywhere
-	ReachOffline                  // from this LAN only, until the address server accepts the game
+	ReachOffline                  // from this LAN only, until one of them has the game
 )
 
 // A Member is a player or spectator.

@@ -1,6 +1,7 @@
 package lobby
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -19,12 +20,15 @@ import (
 // A target is every reading of what a guest typed. An ID may be any text, so "ada", "ada:2000" and
 // "ada@home" are each tried as one, as well as for what they look like.
 type target struct {
-	invite  *invite.Invite
-	contact transport.Contact // the invite's
-	ids     []string          // the whole text; then, with a server, the part before the @
-	server  string
-	address string // host:port
-	bare    bool   // address is one word, and more likely an ID
+	invite   *invite.Invite
+	contact  transport.Contact // the invite's
+	ids      []string          // the whole text; then, with a server, the part before the @
+	code     string            // the generated ID that the text is or holds
+	group    rendezvous.Group
+	server   string
+	trackers []string
+	address  string // host:port
+	bare     bool   // address is one word, and more likely an ID
 }
 
 var (
@@ -51,9 +55,12 @@ func parseTarget(s string) (target, error) {
 	t := target{ids: []string{s}}
 	if at := strings.LastIndexByte(s, '@'); at > 0 {
 		if server, err := ParseServer(s[at+1:]); err == nil && text.Check("", s[:at], text.MaxID) == nil {
-			t.ids, t.server = append(t.ids, strings.TrimLeft(s[:at], `"'<“‘`)), server
+			t.ids, t.server = append(t.ids, cmp.Or(generatedID(s[:at]), strings.TrimLeft(s[:at], `"'<“‘`))), server
 			return t, nil
 		}
+	}
+	if code := generatedIDIn(s); code != "" {
+		return target{ids: []string{code}, code: code}, nil
 	}
 	switch tooLong := text.Check("game ID", s, text.MaxID); {
 	case tooLong != nil && codeLike.MatchString(s):
@@ -72,7 +79,7 @@ func parseTarget(s string) (target, error) {
 	switch ip, _ := netip.ParseAddr(host); {
 	case soundIP(ip):
 		return target{}, because(ErrBadTarget, "%q is not a port: it is a number from 1 to 65535", port)
-	case err == nil && n > 0 && hostName.MatchString(host) && !looksGenerated(host):
+	case err == nil && n > 0 && hostName.MatchString(host):
 		t.address = net.JoinHostPort(host, port)
 	}
 	return t, nil
@@ -93,7 +100,7 @@ func parseIP(s string) (string, bool) {
 func soundIP(a netip.Addr) bool { return a.IsValid() && !strings.ContainsAny(a.Zone(), "[]") }
 
 func inviteTarget(v invite.Invite) (target, error) {
-	t := target{invite: &v}
+	t := target{invite: &v, trackers: v.Trackers}
 	if len(v.Contact) > 0 && t.contact.UnmarshalBinary(v.Contact) != nil {
 		return target{}, ErrBadInvite
 	}
@@ -107,9 +114,10 @@ func inviteTarget(v invite.Invite) (target, error) {
 }
 
 func (t target) query() rendezvous.Query {
-	q := rendezvous.Query{Venue: rendezvous.Venue{Server: t.server}, Host: t.contact, Address: t.address, Bare: t.bare}
+	q := rendezvous.Query{Venue: rendezvous.Venue{Server: t.server, Trackers: t.trackers}, Host: t.contact, Address: t.address, Bare: t.bare}
+	q.Code, q.Group = t.code, t.group
 	if v := t.invite; v != nil {
-		q.Lobby, q.Reply = v.Lobby, v.Flags&invite.NoReply == 0
+		q.Lobby, q.Reply, q.Published = v.Lobby, v.Flags&invite.NoReply == 0, v.Flags&invite.Published != 0
 	} else if len(t.ids) > 0 {
 		q.ID, q.VenueID = t.ids[0], t.ids[len(t.ids)-1]
 	}

@@ -25,7 +25,7 @@ func TestAddressesParse(t *testing.T) {
 		"[::1]:49094":        "[::1]:49094",
 		"fe80::1%eth0":       "[fe80::1%eth0]:49094",
 		"[fe80::1%eth0]:200": "[fe80::1%eth0]:200",
-		"brave-otter-4271":   "",
+		"7k3m-q9xd-42hf":     "",
 		"Friday night":       "",
 		"Muster: the game":   "",
 	} {
@@ -79,17 +79,43 @@ func TestEveryCutOrChangedInviteIsCalledDamaged(t *testing.T) {
 	}
 }
 
-func TestGeneratedIDsAreOnlyIDs(t *testing.T) {
-	for range 200 {
+func TestAGeneratedIDHas58RandomBits(t *testing.T) {
+	var seen [idLength]map[rune]bool
+	for range 2000 {
 		id := generateID()
-		if got, err := parseTarget(id); err != nil || got.address != "" || text.Fold(id) != id {
+		if got, err := parseTarget(id); err != nil || got.address != "" || got.code != id || text.Fold(id) != id {
 			t.Fatalf("%q: %+v, %v", id, got, err)
 		}
+		for i, symbol := range strings.ReplaceAll(id, "-", "") {
+			if seen[i] == nil {
+				seen[i] = make(map[rune]bool)
+			}
+			seen[i][symbol] = true
+		}
 	}
-	words := slices.Concat(adjectives, nouns)
-	slices.Sort(words)
-	if n := len(slices.Compact(words)); n != 200 {
-		t.Errorf("there are %d different words, want 200", n)
+	ids := 1
+	for _, symbols := range seen {
+		ids *= len(symbols)
+	}
+	if ids != 1<<58 {
+		t.Errorf("there are %d IDs", ids)
+	}
+}
+
+func TestAGeneratedIDIsTheSameHoweverItIsTyped(t *testing.T) {
+	const id = "7k0m-q1xv-42hf"
+	for _, typed := range []string{
+		"7K0M-Q1XV-42HF", "7k0mq1xv42hf", " 7k0m q1xv\t42hf\r\n", "7 k 0 m q 1 x v 4 2 h f", "7kOm-qIxu-42hf", "7kom–qlxv—42hf", "7k0m_q1xv_42hf.",
+		"７ｋ０ｍ－ｑ１ｘｖ－４２ｈｆ", "7КОМ-q1Хv-42Нf", "“7k0m-q1xv-42hf”", "`7k0m-q1xv-42hf`", "[20:15] Ada: it's on, come along and bring some friends; the code is **7k0m-q1xv-42hf**!",
+	} {
+		if got, err := parseTarget(typed); err != nil || got.code != id || !slices.Equal(got.ids, []string{id}) {
+			t.Errorf("%q: %+v, %v", typed, got, err)
+		}
+	}
+	for _, chosen := range []string{"friday-gaming", "fridaygaming", "7k0m-q1xv-42h", "7k0m-q1xv-42hff", "203.10.11.125", "2001::a:b:c:1", "2nas.example"} {
+		if got, err := parseTarget(chosen); err != nil || got.code != "" {
+			t.Errorf("%q: %+v, %v", chosen, got, err)
+		}
 	}
 }
 

@@ -12,7 +12,7 @@ const dialStagger = 250 * time.Millisecond
 
 // Dial connects by TCP to "host:port", racing the host's addresses.
 func Dial(ctx context.Context, h Handle, hostPort string) (TCPConn, error) {
-	addrs, err := Resolve(ctx, h, hostPort)
+	addrs, err := resolveFamily(ctx, h, hostPort)
 	if err != nil {
 		return nil, err
 	}

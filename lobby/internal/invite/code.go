@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"iter"
 	"math/bits"
 	"strings"
 	"unicode"
@@ -52,8 +53,8 @@ func framedSize(body int) int {
 	return (headerBytes + body + crc32.Size + blockBytes - 1) / blockBytes * blockBytes
 }
 
-// unwrap returns the body of the first sound code in text that starts with prefix.
-func unwrap(prefix, text string) ([]byte, error) {
+// unwrap yields the body of each code in text that starts with prefix.
+func unwrap(prefix, text string) iter.Seq2[[]byte, error] {
 	// Mail and chat programs break long words with spaces, hyphens and quotation marks.
 	packed := strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '>' || r == '-' {
@@ -63,17 +64,24 @@ func unwrap(prefix, text string) ([]byte, error) {
 	}, text)
 	prefix = strings.ReplaceAll(prefix, "-", "")
 
-	err := ErrAbsent
-	for i := 0; i+len(prefix) <= len(packed); i++ {
-		if !strings.EqualFold(packed[i:i+len(prefix)], prefix) {
-			continue
-		}
-		var body []byte
-		if body, err = decode(packed[i+len(prefix):]); !errors.Is(err, ErrDamaged) {
-			return body, err
+	return func(yield func([]byte, error) bool) {
+		for i := 0; i+len(prefix) <= len(packed); i++ {
+			if strings.EqualFold(packed[i:i+len(prefix)], prefix) && !yield(decode(packed[i+len(prefix):])) {
+				return
+			}
 		}
 	}
-	return nil, err
+}
+
+// first returns the first code that is not damaged.
+func first(codes iter.Seq2[[]byte, error]) (body []byte, err error) {
+	err = ErrAbsent
+	for body, err = range codes {
+		if !errors.Is(err, ErrDamaged) {
+			break
+		}
+	}
+	return body, err
 }
 
 // decode reads one frame from the start of s. The frame's own length says where it ends.

@@ -4,14 +4,18 @@
 // A code is a prefix and then a frame in base 62, eleven characters for each eight bytes:
 //
 //	frame:  version (4 bits) | body length (12 bits) | body | zeros up to a multiple of 8 | CRC-32
-//	invite: flags (1) | application tag (2) | lobby key (32) | ticket (8) | rules | contact | server
+//	invite: flags (1) | application tag (2) | lobby key (32) | ticket (8) | rules | contact | server | trackers
 //
-// The last three fields each have a varint length. A reply code's body is the transport's own blob.
+// The last four fields each have a varint length, and the trackers' URLs have spaces between them.
+// A reply code's body is the transport's own blob.
 package invite
 
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"iter"
+	"slices"
+	"strings"
 )
 
 const (
@@ -29,6 +33,8 @@ const (
 	NoReply
 	// Listed is set if the invite was made from a listing, so that nobody vouches for the host's key.
 	Listed
+	// Published is set if the game was on its trackers. If it is not there later, it has ended.
+	Published
 )
 
 // An AppTag tells one game's invites from another's. The handshake compares the full names.
@@ -45,20 +51,21 @@ type Ticket [8]byte
 
 // An Invite is all that a guest needs to find a lobby and ask for a seat.
 type Invite struct {
-	Flags   Flags
-	App     AppTag
-	Lobby   [32]byte
-	Ticket  Ticket
-	Rules   string
-	Contact []byte // the host's key and addresses, as the transport encodes them; may be empty
-	Server  string // the address server's URL; may be empty
+	Flags    Flags
+	App      AppTag
+	Lobby    [32]byte
+	Ticket   Ticket
+	Rules    string
+	Contact  []byte // the host's key and addresses, as the transport encodes them; may be empty
+	Server   string // the address server's URL; may be empty
+	Trackers []string
 }
 
 // String returns the invite as one word of text.
 func (v Invite) String() string {
 	body := append([]byte{byte(v.Flags)}, v.App[:]...)
 	body = append(append(body, v.Lobby[:]...), v.Ticket[:]...)
-	for _, field := range []string{v.Rules, string(v.Contact), v.Server} {
+	for _, field := range []string{v.Rules, string(v.Contact), v.Server, strings.Join(v.Trackers, " ")} {
 		body = append(binary.AppendUvarint(body, uint64(len(field))), field...)
 	}
 	return wrap(invitePrefix, body)
@@ -66,7 +73,7 @@ func (v Invite) String() string {
 
 // Parse finds an invite anywhere in text. Bytes after the known fields are left for later versions.
 func Parse(text string) (Invite, error) {
-	body, err := unwrap(invitePrefix, text)
+	body, err := first(unwrap(invitePrefix, text))
 	if err != nil {
 		return Invite{}, err
 	}
@@ -76,8 +83,11 @@ func Parse(text string) (Invite, error) {
 	}
 	v := Invite{Flags: Flags(body[0]), App: AppTag(body[1:]), Lobby: [32]byte(body[3:]), Ticket: Ticket(body[35:])}
 	body = body[fixed:]
-	var fields [3][]byte
+	var fields [4][]byte
 	for i := range fields {
+		if i == 3 && len(body) == 0 {
+			break // the first release named no trackers
+		}
 		length, n := binary.Uvarint(body)
 		if n <= 0 || length > uint64(len(body)-n) {
 			return Invite{}, ErrDamaged
@@ -85,11 +95,12 @@ func Parse(text string) (Invite, error) {
 		fields[i], body = body[n:n+int(length)], body[n+int(length):]
 	}
 	v.Rules, v.Contact, v.Server = string(fields[0]), fields[1], string(fields[2])
+	v.Trackers = slices.Collect(strings.FieldsSeq(string(fields[3])))
 	return v, nil
 }
 
 // FormatReply returns a signal as a reply code.
 func FormatReply(blob []byte) string { return wrap(replyPrefix, blob) }
 
-// ParseReply finds a reply code anywhere in text and returns its signal.
-func ParseReply(text string) ([]byte, error) { return unwrap(replyPrefix, text) }
+// ParseReplies yields the signal of each reply code anywhere in text, or why it cannot be read.
+func ParseReplies(text string) iter.Seq2[[]byte, error] { return unwrap(replyPrefix, text) }

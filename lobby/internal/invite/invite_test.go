@@ -25,7 +25,7 @@ func TestVersion1CodesStayReadable(t *testing.T) {
 	if got, err := Parse(sampleText); err != nil || !reflect.DeepEqual(got, sample) {
 		t.Errorf("got %+v, %v; today's is %s", got, err, sample)
 	}
-	if got, err := ParseReply(replyText); err != nil || string(got) != "signal" {
+	if got, err := first(ParseReplies(replyText)); err != nil || string(got) != "signal" {
 		t.Errorf("got %q, %v; today's is %s", got, err, FormatReply([]byte("signal")))
 	}
 }
@@ -33,7 +33,7 @@ func TestVersion1CodesStayReadable(t *testing.T) {
 func TestEveryLengthSurvivesTheRoundTrip(t *testing.T) {
 	for n := range 40 {
 		blob := bytes.Repeat([]byte{0xff}, n)
-		if got, err := ParseReply("see " + FormatReply(blob) + "thanks"); err != nil || !bytes.Equal(got, blob) {
+		if got, err := first(ParseReplies("see " + FormatReply(blob) + "thanks")); err != nil || !bytes.Equal(got, blob) {
 			t.Errorf("%d bytes: got %x, %v", n, got, err)
 		}
 	}
@@ -49,7 +49,7 @@ func TestInvitesAndRepliesAreNotMistakenForEachOther(t *testing.T) {
 	if _, err := Parse(replyText); !errors.Is(err, ErrAbsent) {
 		t.Error(err)
 	}
-	if _, err := ParseReply(sampleText); !errors.Is(err, ErrAbsent) {
+	if _, err := first(ParseReplies(sampleText)); !errors.Is(err, ErrAbsent) {
 		t.Error(err)
 	}
 }
@@ -81,4 +81,12 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnInviteNamesItsTrackers(t *testing.T) {
+	v := sample
+	v.Trackers = []string{"wss://one.example", "ws://two.example:8000/announce"}
+	if got, err := Parse(v.String()); err != nil || !reflect.DeepEqual(got, v) {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

@@ -33,7 +33,7 @@ func (direct) Close()                  {}
 func (d direct) Find(q Query) []Finder {
 	finders := []Finder{func(ctx context.Context, found func(Lead), _ func(error)) {
 		// Packets that come to a Linux router before a signal has opened it spoil the punch.
-		if q.Server != "" && !wait.Sleep(ctx, headStart) {
+		if (q.Server != "" || q.Published && !d.NoTrackers) && !wait.Sleep(ctx, headStart) {
 			return
 		}
 		found(Lead{Lobby: q.Lobby, Contact: q.Host, Reply: q.Reply})

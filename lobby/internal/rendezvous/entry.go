@@ -84,7 +84,7 @@ func (n *entry) report(s *Status) {
 	case status.Err == nil:
 		s.Pending, s.Claiming = true, true
 	default:
-		s.Failure, s.Outranked = &Failure{n.up.URL(), status.Err}, errors.Is(status.Err, directory.ErrOutranked)
+		s.Failure, s.Outranked = &Failure{Name: n.up.URL(), Err: status.Err}, errors.Is(status.Err, directory.ErrOutranked)
 	}
 }
 
@@ -95,7 +95,11 @@ func (n *entry) stop() {
 
 func (n *entry) remove() {
 	n.cancel()
+	remove(n.registration)
+}
+
+func remove(r *directory.Registration) {
 	ctx, cancel := context.WithTimeout(context.Background(), removeTimeout)
 	defer cancel()
-	_ = n.registration.Remove(ctx) // see removeTimeout
+	_ = r.Remove(ctx) // see removeTimeout
 }

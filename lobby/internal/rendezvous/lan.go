@@ -37,6 +37,7 @@ type local struct {
 	*env
 	mu          sync.Mutex
 	listing     []byte
+	sealed      []byte // the group's note
 	advertisers []advertiser
 	failure     error // of starting them
 }
@@ -56,14 +57,22 @@ func (l *local) Attend(a Attendance) {
 		l.Close()
 		return
 	}
-	listing := proto.CloneOf(a.Advert.Listing)
-	// Only a game with every text at full length in four-byte characters loses the end of its label.
-	for proto.Size(listing) > lan.MaxListing {
-		listing.Label = text.Clean(listing.Label, utf8.RuneCountInString(listing.Label)-1)
-	}
-	data := room.Encode(listing)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	listing := proto.CloneOf(a.Advert.Listing)
+	if group := a.Advert.Group; group != (Group{}) {
+		if note, ok := group.hosts().open(l.sealed); !ok || !bytes.Equal(note, a.Advert.Note) {
+			l.sealed = group.hosts().seal(a.Advert.Note)
+		}
+		listing.Sealed = l.sealed
+	}
+	// Only a game with its texts at full length in four-byte characters loses the end of any.
+	for _, s := range []*string{&listing.Label, &listing.Title, &listing.HostName} {
+		for *s != "" && proto.Size(listing) > lan.MaxListing {
+			*s = text.Clean(*s, utf8.RuneCountInString(*s)-1)
+		}
+	}
+	data := room.Encode(listing)
 	if bytes.Equal(data, l.listing) {
 		return
 	}
@@ -106,21 +115,35 @@ func (l *local) Close() {
 }
 
 func (l *local) Find(q Query) []Finder {
-	if l.NoDiscovery || len(q.Members) > 0 || q.ID == "" && q.Lobby == (directory.Key{}) {
+	if l.NoDiscovery || len(q.Members) > 0 || q.ID == "" && q.Lobby == (directory.Key{}) && q.Group == (Group{}) {
 		return nil
 	}
 	return []Finder{func(ctx context.Context, found func(Lead), miss func(error)) {
 		var timer sync.WaitGroup
 		defer timer.Wait()
 		timer.Go(func() { wait.Sleep(ctx, lanSearch); miss(nil) })
+		var hosts []transport.Key // of the group
 		WatchLAN(ctx, l.Config, func(games []Sighting, _ error) {
+			were := hosts
+			hosts = nil
 			for _, g := range games {
 				lead := Lead{Lobby: directory.Key(g.Lobby), Contact: g.Contact, Protocol: int(g.TransportVersion), App: g.App, Rules: g.Rules}
 				if id := text.Fold(g.Id); id != "" && (id == text.Fold(q.ID) || id == text.Fold(q.VenueID)) {
 					lead.ID = g.Id
+				} else if q.Code != "" && q.Code == g.Code {
+					lead.ID = g.Code
 				}
-				if lead.ID != "" || lead.Lobby == q.Lobby {
+				note, ours := q.Group.hosts().open(g.Sealed)
+				if ours = ours && q.Group != (Group{}); ours {
+					lead.Note, hosts = note, append(hosts, g.Contact.Key)
+				}
+				if ours || lead.ID != "" || lead.Lobby == q.Lobby {
 					found(lead)
+				}
+			}
+			for _, key := range were {
+				if !slices.Contains(hosts, key) {
+					found(Lead{Contact: transport.Contact{Key: key}, Gone: true})
 				}
 			}
 		})

@@ -1,6 +1,7 @@
 package rendezvous
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -35,6 +36,7 @@ type musterd struct {
 	home    *uplink       // the lobby's
 	inboxes map[transport.Key][]byte
 	entry   *entry // nil unless hosting
+	slot    *slot  // nil unless hosting a group
 }
 
 func newMusterd(e *env) *musterd {
@@ -66,6 +68,16 @@ func (m *musterd) Attend(a Attendance) {
 		m.entry.update(a.Advert)
 	case a.Advert != nil && m.home != nil:
 		m.entry = m.register(m.home, a.Advert)
+	}
+	switch group := a.Advert.group(); {
+	case m.slot != nil && m.slot.group == group:
+		m.slot.update(a.Advert)
+	case m.slot != nil:
+		m.workers.Go(m.slot.remove)
+		m.slot = nil
+		m.changed.Notify() // for another Attend, in case there is a new group
+	case group != Group{} && m.home != nil:
+		m.slot = m.takeSlot(m.home, a.Advert)
 	}
 }
 
@@ -132,8 +144,6 @@ func (m *musterd) Report(s *Status) {
 	s.Inbox, s.Server, s.Signals = inbox[:], m.home.URL(), s.Signals || !m.home.failing.Load()
 	if m.entry != nil {
 		m.entry.report(s)
-	} else {
-		s.Published = true
 	}
 }
 
@@ -147,8 +157,13 @@ func (m *musterd) Reset() {
 
 func (m *musterd) Close() {
 	m.mu.Lock()
-	e := m.entry
+	e, s := m.entry, m.slot
 	m.mu.Unlock()
+	var removing sync.WaitGroup
+	defer removing.Wait()
+	if s != nil {
+		removing.Go(s.remove)
+	}
 	if e != nil {
 		e.remove()
 	}
@@ -160,7 +175,14 @@ func (m *musterd) Find(q Query) (finders []Finder) {
 	if q.ID != "" && m.Server != "" && text.Check("", q.ID, text.MaxID) == nil {
 		finders = append(finders, m.poll(m.uplink(m.Server), q.ID, q.Lobby))
 	}
+	if q.Group != (Group{}) {
+		q.Server = cmp.Or(q.Server, m.Server)
+	}
 	switch u := m.uplink(q.Server); {
+	case u != nil && q.Group != Group{}:
+		for i := range groupSlots {
+			finders = append(finders, m.watchSlot(u, q.Group, i))
+		}
 	case u != nil && len(q.Members) > 0:
 		m.homes[q.Lobby] = q.Server
 		finders = append(finders, m.members(u, q))
@@ -203,6 +225,12 @@ func (m *musterd) route(to transport.Key, lobby directory.Key, u *uplink, send f
 	m.homes[lobby], m.leads[to] = u.URL(), send
 }
 
+func (m *musterd) routeToHost(lead Lead, u *uplink, entry directory.Key) {
+	m.route(lead.Contact.Key, lead.Lobby, u, func(data []byte) {
+		u.post(func(ctx context.Context) error { return u.SendToHost(ctx, entry, data) })
+	})
+}
+
 // poll turns the entry with an ID, or else that of a lobby, into leads.
 func (m *musterd) poll(u *uplink, id string, lobby directory.Key) Finder {
 	ask := func(ctx context.Context) (directory.Found, error) {
@@ -225,16 +253,14 @@ func (m *musterd) poll(u *uplink, id string, lobby directory.Key) Finder {
 				miss(ErrAbsent)
 			case err != nil:
 				m.offers.fallBack(nil)
-				miss(&Failure{u.URL(), err})
+				miss(&Failure{Name: u.URL(), Err: err})
 			case proto.Unmarshal(e.Data, data) != nil || len(data.Host) != len(transport.Key{}):
 				found(lead) // which may show that it is another version
-				miss(&Failure{u.URL(), errors.New("the game's entry cannot be read")})
+				miss(&Failure{Name: u.URL(), Err: errors.New("the game's entry cannot be read")})
 			default:
 				offer.Do(func() { m.offers.take(answer.Services) })
 				lead.Contact.Key = transport.Key(data.Host)
-				m.route(lead.Contact.Key, e.Lobby, u, func(data []byte) {
-					u.post(func(ctx context.Context) error { return u.SendToHost(ctx, e.Lobby, data) })
-				})
+				m.routeToHost(lead, u, e.Lobby)
 				found(lead)
 			}
 		}

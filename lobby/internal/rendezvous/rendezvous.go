@@ -11,13 +11,14 @@ import (
 
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/lobby/internal/medium"
 	"github.com/muster/muster/lobby/internal/room"
 	"github.com/muster/muster/transport"
 )
 
 // carriers is the list of them. Add a new one here.
 func carriers(e *env) []Carrier {
-	return []Carrier{direct{e}, &local{env: e}, newMusterd(e)}
+	return []Carrier{direct{e}, &local{env: e}, newMusterd(e), newPublic(e)}
 }
 
 // A Carrier is one means of meeting. Its methods are safe for concurrent use, and none waits for the network.
@@ -43,8 +44,10 @@ type Config struct {
 	Network netio.Handle
 	// Venue is where to look for a game ID.
 	Venue
-	// LANOnly rules out every venue, and NoDiscovery the LAN.
-	LANOnly, NoDiscovery bool
+	// DHT may be nil.
+	DHT medium.Opener
+	// LANOnly rules out every venue and the DHT, NoDiscovery the LAN, and NoTrackers even a lobby's trackers.
+	LANOnly, NoDiscovery, NoTrackers bool
 	// Servers are always given to the mesh, and DefaultSTUN if nothing else names a STUN server.
 	Servers     transport.Servers
 	DefaultSTUN []string
@@ -55,12 +58,26 @@ type Config struct {
 type Venue struct {
 	// Server is an address server's URL.
 	Server string
+	// Trackers are URLs too. They may come from anyone, and those past a limit are ignored.
+	Trackers []string
 }
+
+// The limits of a Venue keep an invite fit to paste.
+const (
+	MaxTrackers   = 4
+	MaxTrackerURL = 128
+)
+
+// MaxNote is the most bytes in [Advert.Note].
+const MaxNote = 256
 
 // An Attendance is a player's place in a lobby.
 type Attendance struct {
 	Lobby directory.Key
+	Host  transport.Key
 	Venue
+	// Local is set for a lobby that keeps to its LAN, whatever this player allows.
+	Local bool
 	// Inboxes has the [Status.Inbox] of every other member.
 	Inboxes map[transport.Key][]byte
 	// Advert is nil unless this player is the host.
@@ -76,12 +93,18 @@ type Advert struct {
 	// a crash left behind.
 	Salt    []byte
 	Refound func(salt []byte) directory.Authority
+	// Group, if it is set, leads to this host too, and its holders get Note.
+	Group Group
+	Note  []byte
 }
 
 // A Query is all that is known of the game to be found. Any part may be missing.
 type Query struct {
-	// ID is looked for on the LAN and at this player's own venue.
-	ID string
+	// ID is looked for on the LAN and at this player's own address server. Code is the same text as
+	// a generated ID, if it is one. Only that is looked for through trackers and the DHT.
+	ID, Code string
+	// Group is looked for everywhere.
+	Group Group
 	// Venue is where to look for Lobby, or for VenueID.
 	Venue
 	VenueID string
@@ -89,6 +112,8 @@ type Query struct {
 	// Host is the contact in an invite. Reply is set if a reply code could be carried to it.
 	Host  transport.Contact
 	Reply bool
+	// Published is set if the host was on its trackers when it made the invite.
+	Published bool
 	// Members are those of a lobby that this player was in, any of whom can let it back in.
 	Members []Member
 	// Address is a host:port. Bare is set if it is a single word, and more likely an ID.
@@ -114,6 +139,9 @@ type Lead struct {
 	App, Rules string
 	// Signaled is set if the carrier can take signals to Contact.Key. Reply is set if a person can.
 	Signaled, Reply bool
+	// Note is from a group's host. Gone takes back an earlier lead to one, and comes with its key alone.
+	Note []byte
+	Gone bool
 }
 
 // A Finder looks for leads until its context ends, and may report one many times. It calls miss once it has
@@ -130,8 +158,10 @@ var (
 
 // A Failure is a carrier that does not work.
 type Failure struct {
-	URL string
-	Err error
+	Name string
+	Err  error
+	// Public is set for a tracker or the DHT.
+	Public bool
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
@@ -139,12 +169,16 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 // Status is how the carriers stand.
 type Status struct {
-	// Settled is set once STUN and the address server have answered or timed out.
+	// Settled is set once STUN and the carriers have answered or timed out.
 	Settled bool
-	// Published is set if a carrier beyond the LAN has the game. Pending is set if one has yet to answer.
-	Published, Pending bool
-	// Failure is one such carrier that does not have it.
+	// Published is set if a carrier beyond the LAN has the game, and Public if that is a tracker or the DHT.
+	// Pending is set if one has yet to answer.
+	Published, Public, Pending bool
+	// Failure is why the address server does not have it, and Outages are the same for the others.
 	Failure *Failure
+	Outages []*Failure
+	// Relay is set if there is a TURN server to turn to.
+	Relay bool
 	// Hint is what keeps the game from being listed on the LAN.
 	Hint error
 	// Claiming is set until it is known whether the ID is free. Outranked is set while the address server

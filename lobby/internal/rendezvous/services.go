@@ -39,6 +39,12 @@ func (o *offers) freshFor() time.Duration {
 	return max(0, time.Until(o.renew))
 }
 
+func (o *offers) hasRelay() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.config.Servers.TURN) > 0 || o.current != nil && o.current.Relay != nil
+}
+
 func (o *offers) take(s directory.Services) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -76,7 +82,9 @@ func (o *offers) set(s directory.Services) {
 	if reflect.DeepEqual(o.current, &s) {
 		return
 	}
-	o.mesh.SetServers(o.config.servers(s))
+	if o.mesh != nil {
+		o.mesh.SetServers(o.config.servers(s))
+	}
 	if o.current == nil {
 		close(o.made)
 	}

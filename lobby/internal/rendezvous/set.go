@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/wait"
+	"github.com/muster/muster/lobby/internal/medium"
 	"github.com/muster/muster/transport"
 )
 
@@ -21,10 +22,14 @@ type env struct {
 	workers sync.WaitGroup
 	changed wait.Change // of Status
 	offers  offers
+	dht     atomic.Pointer[medium.Opener]
 }
 
 // receive hands the mesh a signal. An answer to it comes to every carrier's Signal, with route.
 func (e *env) receive(data []byte, route string) {
+	if e.mesh == nil {
+		return
+	}
 	if err := e.mesh.ReceiveSignal(data, route); err != nil {
 		e.Logger.Debug("dropped a signal", "err", err)
 	}
@@ -38,16 +43,27 @@ type Set struct {
 	settled  atomic.Bool
 }
 
-// New takes over the mesh's signals and its servers. Nothing is contacted before Attend or Find.
+// New takes over the mesh's signals and its servers. Nothing is contacted before Attend or Find. With a nil
+// mesh, the Set can only watch groups.
 func New(c Config, mesh *transport.Mesh) *Set {
 	e := &env{Config: c, mesh: mesh, offers: offers{config: c, mesh: mesh, made: make(chan struct{})}}
 	s := &Set{env: e}
 	e.ctx, s.cancel = context.WithCancel(context.Background())
 	s.carriers = carriers(e)
+	s.UseDHT(c.DHT)
+	if mesh == nil {
+		return s
+	}
 	mesh.OnSignal(func(signal transport.Signal) { s.each(func(c Carrier) { c.Signal(signal) }) })
 	e.workers.Go(s.settle)
 	e.workers.Go(s.watchMesh)
 	return s
+}
+
+// UseDHT sets [Config.DHT] for the next Attend or Find.
+func (s *Set) UseDHT(dht medium.Opener) {
+	s.env.dht.Store(&dht)
+	s.env.changed.Notify()
 }
 
 func (s *Set) each(f func(Carrier)) {
@@ -76,7 +92,7 @@ func (s *Set) Find(q Query) (finders []Finder) {
 // Status returns a channel too, which is closed when there may be news.
 func (s *Set) Status() (Status, <-chan struct{}) {
 	changed := s.env.changed.Next()
-	status := Status{Settled: s.settled.Load()}
+	status := Status{Settled: s.settled.Load(), Relay: s.env.offers.hasRelay()}
 	s.each(func(c Carrier) { c.Report(&status) })
 	return status, changed
 }
@@ -89,10 +105,15 @@ func (s *Set) Claim(ctx context.Context, a Attendance) (taken bool) {
 	s.Attend(a)
 	ctx, cancel := context.WithTimeout(ctx, serverWait)
 	defer cancel()
+	status := s.await(ctx, func(s Status) bool { return !s.Claiming })
+	return status.Failure != nil && errors.Is(status.Failure, directory.ErrTaken)
+}
+
+// await returns a status that satisfies ok, or the one when ctx ends.
+func (s *Set) await(ctx context.Context, ok func(Status) bool) Status {
 	for {
-		status, changed := s.Status()
-		if !status.Claiming || !wait.SleepOr(ctx, serverWait, changed) {
-			return status.Failure != nil && errors.Is(status.Failure, directory.ErrTaken)
+		if status, changed := s.Status(); ok(status) || !wait.SleepOr(ctx, serverWait, changed) {
+			return status
 		}
 	}
 }
@@ -108,9 +129,12 @@ func (s *Set) Close() {
 
 func (s *Set) settle() {
 	e := s.env
+	ctx, cancel := context.WithTimeout(e.ctx, serverWait)
+	defer cancel()
 	if wait.SleepOr(e.ctx, serverWait, e.offers.made) {
 		e.offers.fallBack(nil)
 		_, _ = e.mesh.Gather(e.ctx) // only to wait for it
+		s.await(ctx, func(s Status) bool { return s.Published || !s.Pending })
 		s.settled.Store(true)
 		e.changed.Notify()
 	}

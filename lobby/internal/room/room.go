@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -40,6 +41,8 @@ const (
 	keySize    = 32
 	inboxSize  = 16
 	ticketSize = 8
+	// maxTrackers is the bytes in all their URLs.
+	maxTrackers = 1 << 10
 )
 
 // A Refusal is a rule's answer to what it does not allow. Reason adds to what Code says, or is empty.
@@ -133,7 +136,7 @@ func (r *Room) Clean() error {
 	switch {
 	case r == nil, len(r.Lobby) != keySize, len(r.Host) != keySize, len(r.Ticket) != ticketSize:
 		return errors.New("a key or the ticket is missing")
-	case r.Seats < 1, r.Seats > MaxMembers, len(r.Bans) > maxBans, len(r.Server) > MaxServer, len(r.Password) > keySize,
+	case r.Seats < 1, r.Seats > MaxMembers, len(r.Bans) > maxBans, len(r.Server) > MaxServer, len(strings.Join(r.Trackers, " ")) > maxTrackers, len(r.Password) > keySize,
 		len(r.Salt) > saltSize, len(r.EarlierTickets) > maxTickets, slices.ContainsFunc(r.EarlierTickets, func(t []byte) bool { return len(t) != ticketSize }),
 		len(r.Members)+len(r.Missing) > MaxMembers, len(r.GetMatch().GetPlayers()) > MaxPlayers,
 		len(r.GetSettings().GetData()) > MaxSettings, len(r.GetMatch().GetSettings().GetData()) > MaxSettings:
@@ -147,6 +150,7 @@ func (r *Room) Clean() error {
 		m.Playing = m.Playing && r.Match != nil
 	}
 	r.Id, r.Title, r.Server = text.Clean(r.Id, text.MaxID), text.Title(r.Title), text.Clean(r.Server, MaxServer)
+	r.Code, r.Published = text.Clean(r.Code, text.MaxID), text.Clean(r.Published, text.MaxID)
 	for _, s := range []*Settings{r.Settings, r.GetMatch().GetSettings()} {
 		if s != nil {
 			s.Label = text.Clean(s.Label, MaxLabel)

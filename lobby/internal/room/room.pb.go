@@ -150,6 +150,8 @@ type Room struct {
 	Guarded        bool                   `protobuf:"varint,24,opt,name=guarded,proto3" json:"guarded,omitempty"`                                    // someone was kicked, so all who lack the ticket knock
 	EarlierTickets [][]byte               `protobuf:"bytes,25,rep,name=earlier_tickets,json=earlierTickets,proto3" json:"earlier_tickets,omitempty"` // replaced by kicks, oldest first; good for a knock
 	Code           string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"`                                           // a generated ID, which admits like id
+	Trackers       []string               `protobuf:"bytes,31,rep,name=trackers,proto3" json:"trackers,omitempty"`
+	Published      string                 `protobuf:"bytes,32,opt,name=published,proto3" json:"published,omitempty"` // id or code, whichever works from the internet; empty if neither does
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -362,6 +364,20 @@ func (x *Room) GetEarlierTickets() [][]byte {
 func (x *Room) GetCode() string {
 	if x != nil {
 		return x.Code
+	}
+	return ""
+}
+
+func (x *Room) GetTrackers() []string {
+	if x != nil {
+		return x.Trackers
+	}
+	return nil
+}
+
+func (x *Room) GetPublished() string {
+	if x != nil {
+		return x.Published
 	}
 	return ""
 }
@@ -1679,6 +1695,8 @@ type Listing struct {
 	Running          bool                   `protobuf:"varint,14,opt,name=running,proto3" json:"running,omitempty"`
 	Dedicated        bool                   `protobuf:"varint,15,opt,name=dedicated,proto3" json:"dedicated,omitempty"`
 	JoinRunning      bool                   `protobuf:"varint,16,opt,name=join_running,json=joinRunning,proto3" json:"join_running,omitempty"`
+	Code             string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"`
+	Sealed           []byte                 `protobuf:"bytes,31,opt,name=sealed,proto3" json:"sealed,omitempty"` // a note for the lobby's group
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1825,6 +1843,20 @@ func (x *Listing) GetJoinRunning() bool {
 	return false
 }
 
+func (x *Listing) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Listing) GetSealed() []byte {
+	if x != nil {
+		return x.Sealed
+	}
+	return nil
+}
+
 // Entry is the part of a game's entry that the address server keeps without reading.
 type Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1890,6 +1922,7 @@ type Resume struct {
 	Origin        []byte                 `protobuf:"bytes,7,opt,name=origin,proto3" json:"origin,omitempty"`     // a hash of what was given to Join; empty after Host
 	Members       []*Member              `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`   // key, contact and inbox
 	Settings      []byte                 `protobuf:"bytes,9,opt,name=settings,proto3" json:"settings,omitempty"` // a hash of those that were given to Host
+	Trackers      []string               `protobuf:"bytes,30,rep,name=trackers,proto3" json:"trackers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1987,11 +2020,18 @@ func (x *Resume) GetSettings() []byte {
 	return nil
 }
 
+func (x *Resume) GetTrackers() []string {
+	if x != nil {
+		return x.Trackers
+	}
+	return nil
+}
+
 var File_lobby_internal_room_room_proto protoreflect.FileDescriptor
 
 const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
-	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\xdc\x05\n" +
+	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\x96\x06\n" +
 	"\x04Room\x12\x14\n" +
 	"\x05lobby\x18\x01 \x01(\fR\x05lobby\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\fR\x04host\x12\x14\n" +
@@ -2020,7 +2060,9 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x04open\x18\x17 \x01(\bR\x04open\x12\x18\n" +
 	"\aguarded\x18\x18 \x01(\bR\aguarded\x12'\n" +
 	"\x0fearlier_tickets\x18\x19 \x03(\fR\x0eearlierTickets\x12\x12\n" +
-	"\x04code\x18\x1e \x01(\tR\x04code\"\xc8\x02\n" +
+	"\x04code\x18\x1e \x01(\tR\x04code\x12\x1a\n" +
+	"\btrackers\x18\x1f \x03(\tR\btrackers\x12\x1c\n" +
+	"\tpublished\x18  \x01(\tR\tpublished\"\xc8\x02\n" +
 	"\x06Member\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04seat\x18\x02 \x01(\x05R\x04seat\x12\x12\n" +
@@ -2117,7 +2159,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"E\n" +
 	"\x05Yield\x12&\n" +
 	"\x04room\x18\x01 \x01(\v2\x12.muster.lobby.RoomR\x04room\x12\x14\n" +
-	"\x05grant\x18\x02 \x01(\fR\x05grant\"\x9e\x03\n" +
+	"\x05grant\x18\x02 \x01(\fR\x05grant\"\xca\x03\n" +
 	"\aListing\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05lobby\x18\x02 \x01(\fR\x05lobby\x12\x12\n" +
@@ -2135,10 +2177,12 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06locked\x18\r \x01(\bR\x06locked\x12\x18\n" +
 	"\arunning\x18\x0e \x01(\bR\arunning\x12\x1c\n" +
 	"\tdedicated\x18\x0f \x01(\bR\tdedicated\x12!\n" +
-	"\fjoin_running\x18\x10 \x01(\bR\vjoinRunning\"/\n" +
+	"\fjoin_running\x18\x10 \x01(\bR\vjoinRunning\x12\x12\n" +
+	"\x04code\x18\x1e \x01(\tR\x04code\x12\x16\n" +
+	"\x06sealed\x18\x1f \x01(\fR\x06sealed\"/\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\fR\x04host\x12\x12\n" +
-	"\x04salt\x18\x02 \x01(\fR\x04salt\"\xee\x01\n" +
+	"\x04salt\x18\x02 \x01(\fR\x04salt\"\x8a\x02\n" +
 	"\x06Resume\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\fR\x04self\x12\x14\n" +
@@ -2148,7 +2192,8 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x02id\x18\x06 \x01(\tR\x02id\x12\x16\n" +
 	"\x06origin\x18\a \x01(\fR\x06origin\x12.\n" +
 	"\amembers\x18\b \x03(\v2\x14.muster.lobby.MemberR\amembers\x12\x1a\n" +
-	"\bsettings\x18\t \x01(\fR\bsettings*\x8c\x02\n" +
+	"\bsettings\x18\t \x01(\fR\bsettings\x12\x1a\n" +
+	"\btrackers\x18\x1e \x03(\tR\btrackers*\x8c\x02\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\v\n" +
