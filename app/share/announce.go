@@ -2,6 +2,7 @@ package share
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -21,31 +22,28 @@ const (
 	maxAnnouncement = 1024
 )
 
-// cut splits a payload around its port. It refuses one that names two, of which a game might read the other.
+// cut splits a payload around its port, with loopback in place of any host name. It refuses one that names
+// two ports, of which a game might read the other.
 func (a Announcement) cut(payload []byte) (head []byte, port uint16, tail []byte, ok bool) {
-	start := bytes.Index(payload, []byte(a.Before)) + len(a.Before)
-	if bytes.Count(payload, []byte(a.Before)) != 1 {
+	rest, starts := bytes.CutPrefix(payload, []byte(a.BeforeHost))
+	head, rest, found := bytes.Cut(rest, []byte(a.Before))
+	if !starts || !found || a.BeforeHost == "" && bytes.Contains(rest, []byte(a.Before)) {
 		return nil, 0, nil, false
 	}
-	tail = bytes.TrimLeft(payload[start:], "0123456789")
-	number, err := strconv.ParseUint(string(payload[start:len(payload)-len(tail)]), 10, 16)
-	return payload[:start], uint16(number), tail, err == nil && number != 0 && bytes.HasPrefix(tail, []byte(a.After))
-}
-
-// portIndex returns which of the share's ports an announcement means, preferring TCP, or -1.
-func (s *share) portIndex(number uint16) int {
-	if i := slices.Index(s.ports, Port{TCP, number}); i >= 0 {
-		return i
+	if a.BeforeHost != "" {
+		head = []byte(a.BeforeHost + loopback.String())
 	}
-	return slices.Index(s.ports, Port{UDP, number})
+	tail = bytes.TrimLeft(rest, "0123456789")
+	number, err := strconv.ParseUint(string(rest[:len(rest)-len(tail)]), 10, 16)
+	return slices.Concat(head, []byte(a.Before)), uint16(number), tail, err == nil && number != 0 && bytes.HasPrefix(tail, []byte(a.After))
 }
 
 // announcementsOf returns what to listen for. Typed ports may be those of any game that announces its port.
-func (t *Tunnel) announcementsOf(g Game) (all []Announcement) {
+func (ps Presets) announcementsOf(g Game) (all []Announcement) {
 	if g.LAN == ByAnnounce {
 		return []Announcement{g.Announcement}
 	}
-	for _, p := range t.config.Presets {
+	for _, p := range ps {
 		if a := p.Announcement; g.LAN == "" && a.Before != "" && !slices.Contains(all, a) {
 			all = append(all, a)
 		}
@@ -53,32 +51,22 @@ func (t *Tunnel) announcementsOf(g Game) (all []Announcement) {
 	return all
 }
 
-func (t *Tunnel) listenFor(a Announcement) (netio.UDPConn, error) {
-	conn, err := t.network.ListenUDP(a.To, netio.UDPOptions{Shared: true})
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen for the game's announcements: %w", err)
-	}
-	for _, i := range t.interfaces {
-		if i.Multicast && a.To.Addr().IsMulticast() {
-			_ = conn.JoinGroup(a.To.Addr(), i.Index) // The game announces on one of them; any other may fail.
-		}
-	}
-	return conn, nil
+// hearsAt reports a port at which some game's clients listen for announcements. It is no server's.
+func (ps Presets) hearsAt(p Port) bool {
+	return p.Protocol == UDP && slices.ContainsFunc(ps, func(g Game) bool { return g.Announcement.To.Port() == p.Number && !slices.Contains(g.Ports, p) })
 }
 
 // ownGame tells a game on this computer from the LAN's, and from a tunnel, which announces from loopback.
 // That is why no announcement is ever passed on twice.
 func (t *Tunnel) ownGame(from netip.AddrPort) bool {
-	return !from.Addr().IsLoopback() && netio.IsLocal(t.interfaces, from.Addr())
+	return !from.Addr().IsLoopback() && t.computer.owns(from.Addr())
 }
 
 // hearPort waits for the game on this computer to announce its port.
 func (t *Tunnel) hearPort(ctx context.Context, g Game) (uint16, error) {
-	t.mu.Lock()
-	conn, err := t.listenFor(g.Announcement)
-	t.mu.Unlock()
+	conn, err := t.computer.overhear(g.Announcement.To)
 	if err != nil {
-		return 0, fmt.Errorf("%w; type its port instead", err)
+		return 0, fmt.Errorf("cannot listen for the game's announcements: %w; type its port instead", err)
 	}
 	defer conn.Close()
 	waiting, cancel := context.WithTimeout(ctx, hearTime)
@@ -86,10 +74,7 @@ func (t *Tunnel) hearPort(ctx context.Context, g Game) (uint16, error) {
 	defer context.AfterFunc(waiting, func() { conn.Close() })()
 	buf := make([]byte, maxAnnouncement)
 	for n, from, err := conn.ReadFrom(buf); err == nil; n, from, err = conn.ReadFrom(buf) {
-		t.mu.Lock()
-		own := t.ownGame(from)
-		t.mu.Unlock()
-		if _, port, _, ok := g.Announcement.cut(buf[:n]); ok && own {
+		if _, port, _, ok := g.Announcement.cut(buf[:n]); ok && t.ownGame(from) {
 			return port, nil
 		}
 	}
@@ -99,24 +84,36 @@ func (t *Tunnel) hearPort(ctx context.Context, g Game) (uint16, error) {
 	return 0, fmt.Errorf("%s is not running on this computer: open its world to the LAN first, or type the port that it shows, as in tcp:25565", g.Name)
 }
 
-// relayAnnouncements passes the shared game's announcements to every member.
-func (t *Tunnel) relayAnnouncements(s *share, a Announcement) {
-	conn, err := t.listenFor(a)
+// relayAnnouncements passes the shared game's announcements to the members who have accepted it.
+func (t *Tunnel) relayAnnouncements(h *hosted, a Announcement) {
+	conn, err := t.computer.overhear(a.To)
 	if err != nil {
 		return // The share still works by address.
 	}
-	s.sockets = append(s.sockets, conn)
+	h.sockets = append(h.sockets, conn)
 	t.eachDatagram(conn, func(payload []byte, from netip.AddrPort) {
-		if _, port, _, ok := a.cut(payload); a.Before != "" && (!ok || s.portIndex(port) < 0) {
+		head, port, tail, named := a.cut(payload)
+		if !t.ownGame(from) || a.Before != "" && !named {
 			return
 		}
-		if s.local == nil || !t.ownGame(from) || !s.mayAnnounce(payload, announceGap) {
+		if w, ok := h.locator.(*world); ok && w.hear(port) {
+			t.look(h)
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if a.Before != "" {
+			if ports := h.ports(); !slices.Contains(ports, Port{TCP, port}) && !slices.Contains(ports, Port{UDP, port}) {
+				return
+			}
+			payload = fmt.Appendf(head, "%d%s", port, tail)
+		}
+		if h.life.Err() != nil || !h.mayAnnounce(payload, announceGap) {
 			return
 		}
-		f := frame{kind: kindAnnouncement, id: binary.BigEndian.Uint32(a.To.Addr().AsSlice()), share: s.id.Number, port: a.To.Port(), data: payload}
+		f := frame{kind: kindAnnouncement, id: binary.BigEndian.Uint32(a.To.Addr().AsSlice()), share: h.id.Number, port: a.To.Port(), data: payload}
 		for _, p := range t.peers {
-			if p.seated && !t.trySend(datagramChannel, p, f) {
-				s.traffic.Dropped++
+			if p.accepted(h) && !t.trySend(datagramChannel, p, f) {
+				h.traffic.Dropped++
 			}
 		}
 	})
@@ -133,13 +130,13 @@ func (s *share) mayAnnounce(payload []byte, gap time.Duration) bool {
 // takeAnnouncement repeats an announcement to this computer alone, with the local port in it. The address
 // must be one in this member's own presets: a sharer cannot aim bytes at any other port.
 func (t *Tunnel) takeAnnouncement(p *peer, f frame) {
-	s := findShare(p.shares, f.share)
-	if s == nil || s.local == nil {
+	r := p.offeredAs(f.share)
+	if r == nil || !r.accepted {
 		return
 	}
 	to := netip.AddrPortFrom(netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, f.id))), f.port)
 	i := slices.IndexFunc(t.config.Presets, func(g Game) bool {
-		return g.Announcement.To == to && (g.Announcement.Before != "" || g.ID == s.preset)
+		return g.Announcement.To == to && (g.Announcement.Before != "" || g.ID == r.preset.ID)
 	})
 	if i < 0 {
 		return
@@ -147,29 +144,30 @@ func (t *Tunnel) takeAnnouncement(p *peer, f frame) {
 	payload := f.data
 	if a := t.config.Presets[i].Announcement; a.Before != "" {
 		head, port, tail, ok := a.cut(payload)
-		if !ok || s.portIndex(port) < 0 {
+		d := cmp.Or(r.doors[Port{TCP, port}], r.doors[Port{UDP, port}])
+		if !ok || d == nil {
 			return
 		}
-		payload = fmt.Appendf(nil, "%s%d%s", head, s.local[s.portIndex(port)].Port(), tail)
+		payload = fmt.Appendf(head, "%d%s", d.number, tail)
 	}
-	if s.mayAnnounce(payload, announceGap/2) {
-		t.announce(s, payload, to)
+	if r.mayAnnounce(payload, announceGap/2) {
+		t.announce(r, payload, to)
 	}
 }
 
 // announce sends from loopback, since a game connects to wherever an announcement came from.
-func (t *Tunnel) announce(s *share, payload []byte, to netip.AddrPort) {
-	if s.announcer == nil {
-		conn, err := t.network.ListenUDP(netip.AddrPortFrom(loopback, 0), netio.UDPOptions{})
+func (t *Tunnel) announce(r *remote, payload []byte, to netip.AddrPort) {
+	if r.announcer == nil {
+		conn, err := t.computer.ListenUDP(netip.AddrPortFrom(loopback, 0), netio.UDPOptions{})
 		if err != nil {
-			s.traffic.Dropped++
+			r.traffic.Dropped++
 			return
 		}
-		s.announcer, s.sockets = conn, append(s.sockets, conn)
+		r.announcer, r.sockets = conn, append(r.sockets, conn)
 	}
 	// Most games bind the whole port, and hear the unicast. One that binds the group hears only the multicast.
-	_ = s.announcer.WriteTo(payload, netip.AddrPortFrom(loopback, to.Port()))
-	if lo, ok := netio.OnLink(t.interfaces, loopback); ok && s.announcer.JoinGroup(to.Addr(), lo.Index) == nil {
-		_ = s.announcer.WriteWith(payload, to, netio.WriteOptions{Interface: lo.Index})
+	_ = r.announcer.WriteTo(payload, netip.AddrPortFrom(loopback, to.Port()))
+	if to.Addr().IsMulticast() {
+		_ = t.computer.send(r.announcer, payload, to)
 	}
 }

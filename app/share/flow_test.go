@@ -32,7 +32,6 @@ func TestDatagramsKeepTheirBoundariesAndSources(t *testing.T) {
 				client.say(sent, guest.local(id))
 				got, source := game.hear()
 				sources[source] = true
-				m[0].udp(0).say("from another program", source)
 				game.say(got, source)
 				back, from := client.hear()
 				if got != sent || back != sent || from != guest.local(id) {
@@ -85,7 +84,7 @@ func TestSearchByBroadcastFindsEveryShareForThisComputerOnly(t *testing.T) {
 }
 
 // announce runs a Minecraft world that is open to the LAN.
-func announce(t *testing.T, h *simnet.Host, motd string, port uint16) {
+func announce(t *testing.T, h *simnet.Host, motd string, port uint16) socket {
 	s := udpOn(t, h, 0)
 	go func() {
 		for {
@@ -97,6 +96,7 @@ func announce(t *testing.T, h *simnet.Host, motd string, port uint16) {
 			}
 		}
 	}()
+	return s
 }
 
 // lanList counts what a Minecraft client hears in 15 s, by sender and text.

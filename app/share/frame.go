@@ -1,6 +1,11 @@
 package share
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/muster/muster/app/share/internal/pipe"
+)
 
 // A frame is one message on the stream or datagram channels. Integers are big-endian.
 //
@@ -8,7 +13,7 @@ import "encoding/binary"
 //	open          share(4) port(2)
 //	data          sequence(uvarint) bytes
 //	end, abort    sequence(uvarint)
-//	credit        limit(uvarint)
+//	credit        limit(uvarint) delivered(uvarint); resume is the same
 //	reset         reason(uvarint)
 //	datagram      share(4) port(2) bytes
 //	announcement  share(4) port(2) bytes; id is the IPv4 address it was sent to, and port is that address's
@@ -22,6 +27,7 @@ type frame struct {
 	share     uint32
 	port      uint16
 	number    uint64 // the sequence, limit or reason
+	delivered uint64
 	data      []byte
 }
 
@@ -35,11 +41,12 @@ const (
 	kindEnd   // no more data this way
 	kindAbort // the connection broke, after the data before it
 	kindCredit
-	kindReset // drop the connection now
+	kindReset  // drop the connection now
+	kindResume // a credit after an outage: send again whatever it does not count
 
 	guestBit = 0x80
 	// maxHeader is the longest frame without its bytes.
-	maxHeader = 5 + binary.MaxVarintLen64
+	maxHeader = 5 + 2*binary.MaxVarintLen64
 )
 
 // The reasons for a reset.
@@ -50,6 +57,17 @@ const (
 )
 
 func (k kind) addressed() bool { return k <= kindAnnouncement }
+
+func (k kind) credits() bool { return k == kindCredit || k == kindResume }
+
+// pieceFrame and frame.piece rely on data, end and abort being in the same order in both packages.
+func pieceFrame(p pipe.Piece) frame {
+	return frame{kind: kindData + kind(p.Kind), number: p.Sequence, data: p.Data}
+}
+
+func (f frame) piece() pipe.Piece {
+	return pipe.Piece{Kind: pipe.Kind(f.kind - kindData), Sequence: f.number, Data: bytes.Clone(f.data)}
+}
 
 func (f frame) appendTo(b []byte) []byte {
 	first := byte(f.kind)
@@ -62,6 +80,9 @@ func (f frame) appendTo(b []byte) []byte {
 	} else {
 		b = binary.AppendUvarint(b, f.number)
 	}
+	if f.kind.credits() {
+		b = binary.AppendUvarint(b, f.delivered)
+	}
 	return append(b, f.data...)
 }
 
@@ -72,12 +93,15 @@ func parseFrame(b []byte) (f frame, ok bool) {
 	}
 	f.kind, f.fromGuest, f.id = kind(b[0]&^guestBit), b[0]&guestBit != 0, binary.BigEndian.Uint32(b[1:])
 	switch {
-	case f.kind < kindOpen || f.kind > kindReset:
+	case f.kind < kindOpen || f.kind > kindResume:
 		return f, false
 	case !f.kind.addressed():
 		var n int
 		f.number, n = binary.Uvarint(b[5:])
-		f.data = b[5+max(n, 0):]
+		if f.data = b[5+max(n, 0):]; n > 0 && f.kind.credits() {
+			f.delivered, n = binary.Uvarint(f.data)
+			f.data = f.data[max(n, 0):]
+		}
 		return f, n > 0
 	case len(b) < 11:
 		return f, false

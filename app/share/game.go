@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/muster/muster/app/share/program"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -56,12 +57,20 @@ const (
 type Game struct {
 	// ID is empty unless the game is a preset.
 	ID, Name string
-	// Ports may be empty if the Announcement tells the TCP port.
-	Ports        []Port
-	LAN          Discovery
+	// Ports may be empty if the Announcement tells the TCP port. Players connect to the first.
+	Ports []Port
+	// Program, if set, is followed for the ports instead. Ports are then those to share although it
+	// opened them to this computer alone.
+	Program program.Pick
+	LAN     Discovery
+	// Search is the multicast group and port that clients search at, if they do.
+	Search       netip.AddrPort
 	Announcement Announcement
 	// Hint tells a guest where in the game the address goes.
 	Hint string
+	// Programs are the names by which a running server is recognised.
+	Programs []string
+	Launch   Launch
 }
 
 // An Announcement is the datagram by which a server makes itself known.
@@ -70,18 +79,27 @@ type Announcement struct {
 	To netip.AddrPort
 	// Before and After are the text on either side of the server's port, where it is given in decimal.
 	Before, After string
+	// BeforeHost, if set, is how the datagram starts. The server's host name follows, up to Before.
+	BeforeHost string
 }
 
-// portSpec matches "tcp:3979", "TCP 7000-7003" and "2342/udp", and a bare number so as to explain it.
+// portSpec matches "tcp:3979", "TCP 7000-7003" and "2342/udp", and a bare number, which is both.
 var portSpec = regexp.MustCompile(`^(?:(tcp|udp)\s*[:/=]?\s*)?(\d+)(?:\s*[-–]\s*(\d+))?(?:\s*/\s*(tcp|udp))?(?:[\s,;]+|$)`)
+
+// grouped matches a number that may have a thousands separator, such as 27,015.
+var grouped = regexp.MustCompile(`\b(\d{1,2})([, ])(\d{3})\b`)
 
 // parsePorts reads a list of ports and ranges, and drops repeats.
 func parsePorts(list string) ([]Port, error) {
+	list = strings.ToLower(strings.Trim(norm.NFKC.String(list), " \t\r\n,;\"'"))
+	if m := grouped.FindStringSubmatch(list); m != nil {
+		return nil, fmt.Errorf("%s%s%s could be one port or two: write %[1]s%[3]s, or %[1]s, %[3]s with a comma and a space", m[1], m[2], m[3])
+	}
 	var ports []Port
-	for rest := strings.ToLower(strings.Trim(norm.NFKC.String(list), " \t\r\n,;\"'")); rest != ""; {
+	for rest := list; rest != ""; {
 		m := portSpec.FindStringSubmatch(rest)
 		if m == nil || m[1] != "" && m[4] != "" {
-			return nil, fmt.Errorf("%q is not a port: write tcp:3979, udp:2342 or a range such as udp:7000-7003", text.Title(rest))
+			return nil, fmt.Errorf("%q is not a port: write 5029, tcp:3979, udp:2342 or a range such as udp:7000-7003", text.Title(rest))
 		}
 		rest = rest[len(m[0]):]
 		if m[3] == "" {
@@ -94,12 +112,12 @@ func parsePorts(list string) ([]Port, error) {
 			return nil, fmt.Errorf("there is no port %s: ports run from 1 to 65535", spec)
 		case last < first:
 			return nil, fmt.Errorf("the range %s runs backwards: put the lower port first", spec)
-		case m[1]+m[4] == "":
-			return nil, fmt.Errorf("port %s needs a protocol: write tcp:%[1]s or udp:%[1]s, as the game's manual says", spec)
 		}
 		for n := first; n <= last; n++ {
-			if p := (Port{Protocol(m[1] + m[4]), uint16(n)}); !slices.Contains(ports, p) {
-				ports = append(ports, p)
+			for _, protocol := range []Protocol{TCP, UDP} {
+				if p := (Port{protocol, uint16(n)}); strings.Contains(string(protocol), m[1]+m[4]) && !slices.Contains(ports, p) {
+					ports = append(ports, p)
+				}
 			}
 			if len(ports) > MaxPorts {
 				return nil, errTooManyPorts
@@ -114,7 +132,7 @@ var errTooManyPorts = fmt.Errorf("one share holds at most %d ports: share only t
 func checkPorts(ports []Port) error {
 	switch {
 	case len(ports) == 0:
-		return errors.New("there is no port to share: give one such as tcp:3979 or udp:2342")
+		return errors.New("there is no port to share: give one such as 5029, tcp:3979 or udp:2342")
 	case len(ports) > MaxPorts:
 		return errTooManyPorts
 	}

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/muster/muster/app/share/internal/pipe"
 	"github.com/muster/muster/internal/lab/meshtest"
 	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/transport"
@@ -56,7 +57,7 @@ func (s *scene) only() Share {
 
 // door counts the connections to a TCP port, and reads nothing from them.
 func (s *scene) door(port uint16) *atomic.Int32 {
-	l, _ := s.network.ListenTCP(netio.AnyPort(port))
+	l, _ := s.computer.ListenTCP(netio.AnyPort(port))
 	s.t.Cleanup(func() { l.Close() })
 	var conns atomic.Int32
 	go func() {
@@ -88,14 +89,46 @@ func TestOnlySharedPortsAreReachableAndOnlyFromASeat(t *testing.T) {
 	})
 }
 
+func TestSpectatorsRequestsAreRefusedWhereTheyArrive(t *testing.T) {
+	withScene(t, func(t *testing.T, s *scene) {
+		door := s.door(3979)
+		id, _ := s.Share(t.Context(), Game{Ports: []Port{{TCP, 3979}, {UDP, 3979}}})
+		knock := func(k kind, flow uint32) {
+			s.send(promptChannel, frame{kind: k, fromGuest: true, id: flow, share: id.Number, port: 3979}.appendTo(nil))
+		}
+		knock(kindOpen, 1)
+		knock(kindDatagram, 2)
+		s.group.Members[1].Spectator = true
+		_ = s.mesh.SetMembers(s.group.Members)
+		knock(kindDatagram, 2)
+		knock(kindOpen, 3)
+		knock(kindDatagram, 4)
+		if open := s.only().Traffic.Connections; door.Load() != 1 || s.local.Load() != 1 || open != 0 {
+			t.Errorf("%d connections and %d datagrams got in, want one of each from before; %d are open", door.Load(), s.local.Load(), open)
+		}
+	})
+}
+
+func TestAnOpenFlowReachesNoPortThatHasNotAnsweredIt(t *testing.T) {
+	withScene(t, func(t *testing.T, s *scene) {
+		id, _ := s.Share(t.Context(), Game{Ports: []Port{{UDP, 7000}}})
+		for _, port := range []uint16{7000, 53, 7001} {
+			s.send(datagramChannel, frame{kind: kindDatagram, fromGuest: true, id: 1, share: id.Number, port: port}.appendTo(nil))
+		}
+		if s.local.Load() != 1 {
+			t.Errorf("%d datagrams got in, want only the first", s.local.Load())
+		}
+	})
+}
+
 func TestSendingPastTheCreditEndsTheConnection(t *testing.T) {
-	for _, size := range []int{0, maxPiece} {
+	for _, size := range []int{0, pipe.MaxPiece} {
 		withScene(t, func(t *testing.T, s *scene) {
 			s.door(3979)
 			id, _ := s.Share(t.Context(), Game{Ports: []Port{{TCP, 3979}}})
 			s.send(promptChannel, frame{kind: kindOpen, fromGuest: true, share: id.Number, port: 3979}.appendTo(nil))
 			var pieces [][]byte
-			for i := range firstWindow/(size+pieceCost) + 2 { // Piece 0 never comes, so none can be delivered.
+			for i := range pipe.FirstWindow/(size+pipe.PieceCost) + 2 { // Piece 0 never comes, so none can be delivered.
 				pieces = append(pieces, frame{kind: kindData, fromGuest: true, number: uint64(i + 1), data: make([]byte, size)}.appendTo(nil))
 			}
 			s.send(promptChannel, pieces[2:]...)
@@ -111,7 +144,7 @@ func TestSendingPastTheCreditEndsTheConnection(t *testing.T) {
 func TestSharerReachesNothingThatItsGuestDidNotAccept(t *testing.T) {
 	withScene(t, func(t *testing.T, s *scene) {
 		offer := func(port uint16) {
-			s.send(offersChannel, encodeOffers([]*share{{name: "\x1b[2JGame", ports: []Port{{TCP, port}}, listening: []bool{true}}}))
+			s.send(offersChannel, encodeOffers(&hosted{share: share{name: "\x1b[2JGame"}, routes: []route{{Port: Port{TCP, port}, open: true}}}))
 		}
 		announce := func(to string, payload string) {
 			a := netip.MustParseAddrPort(to)
@@ -133,7 +166,7 @@ func TestSharerReachesNothingThatItsGuestDidNotAccept(t *testing.T) {
 		if s.local.Load() != 1 {
 			t.Errorf("%d datagrams reached the guest's computer, want only the last", s.local.Load())
 		}
-		if offer(8080); s.only().Accepted || s.network.ServesTCP(netip.MustParseAddrPort("127.0.0.1:8080")) || s.network.ServesTCP(netip.MustParseAddrPort("127.0.0.1:25565")) {
+		if offer(8080); s.only().Accepted || s.computer.ServesTCP(netip.MustParseAddrPort("127.0.0.1:8080")) || s.computer.ServesTCP(netip.MustParseAddrPort("127.0.0.1:25565")) {
 			t.Error("the acceptance outlived a change of ports")
 		}
 	})

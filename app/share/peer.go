@@ -1,28 +1,37 @@
 package share
 
 import (
+	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/muster/muster/app/share/internal/offer"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/transport"
 )
 
-// maxOffers is several times the largest sound list.
-const maxOffers = 16 << 10
+const (
+	// holdTime is how long connections wait for a link that has failed: two minutes of outage, and time to link again.
+	holdTime = 3 * time.Minute
+	// recentFlow is how long after its last datagram a member still counts as connected.
+	recentFlow = 10 * time.Second
+)
 
-// A peer is another member, for as long as one link to it lasts.
+// A peer is another member. It outlasts a link that fails, for holdTime.
 type peer struct {
 	key     transport.Key
+	address netip.Addr // as this member's games see it
 	epoch   uint32
-	seated  bool
-	told    int // the version of this member's shares that it was sent
-	offers  []*offer.Share
-	shares  []*share // its offers, while it is seated
+	// present says that it is linked and has a seat. Nothing crosses otherwise.
+	present, spectator bool
+	silent             bool      // the link was seeking a path when last seen
+	lost               time.Time // when its link failed, until it is present again
+
+	told    []byte      // the list that it was last sent on this link
+	list    *offer.List // the last that it sent
+	shares  []*remote
+	using   []*share // this member's shares that it is connected to
 	streams map[flowKey]*stream
 	flows   map[flowKey]*flow
 }
@@ -33,62 +42,102 @@ type flowKey struct {
 	guest bool
 }
 
+func linked(m transport.Peer) bool {
+	return m.State == transport.Linked || m.State == transport.Searching
+}
+
 // followMesh brings the peers in line with the mesh's.
-func (t *Tunnel) followMesh() (changed <-chan struct{}) {
+func (t *Tunnel) followMesh() {
 	all, changed := t.mesh.Peers()
-	if t.life.Err() != nil {
-		return changed
+	if t.meshChanged = changed; t.life.Err() != nil {
+		return
 	}
 	current := make(map[transport.Key]transport.Peer, len(all))
 	for _, m := range all {
-		current[m.Key] = m
+		if current[m.Key] = m; linked(m) && t.peers[m.Key] == nil {
+			t.peers[m.Key] = t.newPeer(m)
+		}
 	}
-	linked := func(m transport.Peer) bool { return m.State == transport.Linked || m.State == transport.Searching }
 	for _, p := range t.peers {
-		if m, ok := current[p.key]; !ok || !linked(m) || m.Epoch != p.epoch {
+		m, listed := current[p.key]
+		_, left := errors.AsType[*transport.GoodbyeError](m.Err)
+		switch {
+		case listed && linked(m):
+			t.followLink(p, m)
+		case left, !listed && !p.silent && p.lost.IsZero():
 			t.forget(p)
+		default:
+			t.lose(p)
 		}
 	}
-	maps.DeleteFunc(t.choices, func(c choice, _ bool) bool { return current[c.id.Owner].Key.IsZero() })
-	for _, m := range all {
-		if !linked(m) {
-			continue
-		}
-		p := t.peers[m.Key]
-		if p == nil {
-			p = &peer{key: m.Key, epoch: m.Epoch, streams: map[flowKey]*stream{}, flows: map[flowKey]*flow{}}
-			t.peers[m.Key] = p
-		}
-		t.seat(p, m.Seat != transport.NoSeat)
-	}
+	maps.DeleteFunc(t.choices, func(k terms, _ choice) bool { return t.peers[k.id.Owner] == nil && current[k.id.Owner].Key.IsZero() })
 	t.tell()
-	return changed
 }
 
-// sender returns the peer that m came from, or nil if that link is over.
-func (t *Tunnel) sender(m *transport.Message) *peer {
-	if p := t.peers[m.From]; p == nil || p.epoch != m.Epoch || p.seated != (m.Seat != transport.NoSeat) {
-		t.followMesh()
+func (t *Tunnel) newPeer(m transport.Peer) *peer {
+	p := &peer{key: m.Key, epoch: m.Epoch, streams: map[flowKey]*stream{}, flows: map[flowKey]*flow{}}
+	others := slices.Collect(maps.Values(t.peers))
+	for attempt := 0; !p.address.IsValid() || slices.ContainsFunc(others, func(o *peer) bool { return o.address == p.address }); attempt++ {
+		p.address = memberAddress(m.Key, attempt)
 	}
-	if p := t.peers[m.From]; p != nil && p.epoch == m.Epoch {
-		return p
-	}
-	return nil
+	return p
 }
 
-func (t *Tunnel) seat(p *peer, seated bool) {
-	if p.seated == seated {
+func (t *Tunnel) followLink(p *peer, m transport.Peer) {
+	seated := m.Seat != transport.NoSeat
+	if p.silent = m.State == transport.Searching; m.Epoch != p.epoch || p.silent && !seated {
+		t.lose(p)
+	}
+	p.epoch = m.Epoch
+	if p.spectator != m.Spectator {
+		if p.spectator = m.Spectator; p.spectator {
+			p.cut(func(s *share) bool { return s.id.Owner != p.key })
+		}
+		t.changed.Notify()
+	}
+	if p.present == seated {
 		return
 	}
-	if p.seated = seated; !seated {
+	if p.present = seated; !seated {
 		p.cut(func(*share) bool { return true })
+	}
+	p.lost, p.told = time.Time{}, nil
+	for _, s := range p.streams {
+		s.resume(kindResume)
 	}
 	t.showOffers(p)
 }
 
+// lose holds a peer's connections until it is back.
+func (t *Tunnel) lose(p *peer) {
+	if p.present {
+		p.present, p.lost = false, time.Now()
+		t.changed.Notify()
+	} else if p.lost.IsZero() {
+		p.lost = time.Now()
+	}
+}
+
 func (t *Tunnel) forget(p *peer) {
-	t.seat(p, false)
+	p.present, p.lost = false, time.Time{}
+	p.cut(func(*share) bool { return true })
+	t.showOffers(p)
 	delete(t.peers, p.key)
+}
+
+// sender returns the peer that m came from, or nil if it has gone. What a request may do is decided by the
+// roster as it is now, which the tunnel may not have been woken for yet.
+func (t *Tunnel) sender(m *transport.Message) *peer {
+	select {
+	case <-t.meshChanged:
+		t.followMesh()
+	default:
+	}
+	return t.peers[m.From]
+}
+
+func (p *peer) accepted(h *hosted) bool {
+	return p.present && !p.spectator && slices.Contains(p.list.GetAccepted(), h.id.Number)
 }
 
 // cut closes the peer's connections and flows that belong to the chosen shares.
@@ -105,134 +154,41 @@ func (p *peer) cut(chosen func(*share) bool) {
 	}
 }
 
-func (p *peer) expire(now time.Time) {
+// expire closes what has been idle for too long, and notes which shares the rest belong to.
+func (t *Tunnel) expire(p *peer, now time.Time) {
+	if !p.lost.IsZero() && now.Sub(p.lost) > holdTime {
+		t.forget(p)
+		return
+	}
+	busy := map[*share]bool{}
 	for _, s := range p.streams {
-		if now.Sub(s.active) > s.patience() {
+		if p.present && now.Sub(s.active) > s.patience() {
 			s.reset(reasonClosed)
+		} else {
+			busy[s.share] = true
 		}
 	}
 	for _, f := range p.flows {
-		if now.Sub(f.active) > flowIdle {
+		if idle := now.Sub(f.active); p.present && idle > flowIdle {
 			f.close()
+		} else if idle < recentFlow {
+			busy[f.share] = true
+		}
+		if end, ok := f.end.(*serverEnd); ok {
+			end.forgetClosed()
 		}
 	}
-}
-
-// tell sends this member's shares to whoever has an older list. A full queue is tried again later.
-func (t *Tunnel) tell() {
-	var list []byte
-	for _, p := range t.peers {
-		if !p.seated || p.told == t.version {
-			continue
-		}
-		if list == nil {
-			list = encodeOffers(t.mine)
-		}
-		if t.channels[offersChannel].TrySend(p.key, list) == nil {
-			p.told = t.version
+	for _, r := range p.shares {
+		r.closeIdleDoors(now)
+	}
+	var using []*share
+	for _, h := range t.mine {
+		if busy[&h.share] {
+			using = append(using, &h.share)
 		}
 	}
-}
-
-func encodeOffers(shares []*share) []byte {
-	var list offer.List
-	for _, s := range shares {
-		o := &offer.Share{Number: s.id.Number, Name: s.name, Preset: s.preset, Broadcast: s.broadcast}
-		for i, p := range s.ports {
-			o.Ports = append(o.Ports, &offer.Port{Udp: p.Protocol == UDP, Number: uint32(p.Number), Listening: s.listening[i]})
-		}
-		list.Shares = append(list.Shares, o)
+	if !slices.Equal(using, p.using) {
+		p.using = using
+		t.changed.Notify()
 	}
-	data, err := proto.Marshal(&list)
-	if err != nil {
-		panic(err) // Only text that is not UTF-8 fails, and this has been cleaned.
-	}
-	return data
-}
-
-// parseOffers returns false unless the whole list is sound.
-func parseOffers(data []byte) ([]*offer.Share, bool) {
-	var list offer.List
-	if len(data) > maxOffers || proto.Unmarshal(data, &list) != nil || len(list.Shares) > MaxShares {
-		return nil, false
-	}
-	for i, o := range list.Shares {
-		if checkPorts(portsOf(o)) != nil || slices.ContainsFunc(list.Shares[:i], func(other *offer.Share) bool { return other.Number == o.Number }) {
-			return nil, false
-		}
-		o.Name = text.Title(o.Name)
-	}
-	return list.Shares, true
-}
-
-func portsOf(o *offer.Share) []Port {
-	ports := make([]Port, len(o.Ports))
-	for i, p := range o.Ports {
-		if ports[i].Protocol = TCP; p.Udp {
-			ports[i].Protocol = UDP
-		}
-		if p.Number <= 65535 {
-			ports[i].Number = uint16(p.Number)
-		}
-	}
-	return ports
-}
-
-func (t *Tunnel) takeOffers(p *peer, data []byte) {
-	offers, ok := parseOffers(data)
-	if !ok {
-		return
-	}
-	p.offers = offers
-	maps.DeleteFunc(t.choices, func(c choice, _ bool) bool {
-		return c.id.Owner == p.key && !slices.ContainsFunc(offers, func(o *offer.Share) bool { return choiceOf(p, o) == c })
-	})
-	t.showOffers(p)
-}
-
-// A choice names what was accepted or declined. It has the ports, so that a sharer cannot swap them afterwards.
-type choice struct {
-	id    ID
-	ports string
-}
-
-func choiceOf(p *peer, o *offer.Share) choice {
-	return choice{ID{p.key, o.Number}, listPorts(portsOf(o))}
-}
-func (s *share) choice() choice { return choice{s.id, listPorts(s.ports)} }
-
-// showOffers makes the peer's shares match its offers.
-func (t *Tunnel) showOffers(p *peer) {
-	var offers []*offer.Share
-	if p.seated {
-		offers = p.offers
-	}
-	if len(offers)+len(p.shares) == 0 {
-		return
-	}
-	p.shares = slices.DeleteFunc(p.shares, func(s *share) bool {
-		gone := !slices.ContainsFunc(offers, func(o *offer.Share) bool { return choiceOf(p, o) == s.choice() })
-		if gone {
-			t.release(s)
-		}
-		return gone
-	})
-	for _, o := range offers {
-		s := findShare(p.shares, o.Number)
-		if s == nil {
-			s = t.newShare(ID{p.key, o.Number}, Game{ID: o.Preset, Name: o.Name, Ports: portsOf(o)})
-			s.peer, s.broadcast = p, o.Broadcast
-			p.shares = append(p.shares, s)
-			if wanted, chosen := t.choices[s.choice()]; wanted || !chosen && t.config.AcceptAll {
-				_ = t.accept(s) // A failure shows as the share's problem.
-			}
-		}
-		for i, port := range o.Ports {
-			if port.Listening && !s.listening[i] && s.problem == notRunning {
-				s.problem = ""
-			}
-			s.listening[i] = port.Listening
-		}
-	}
-	t.changed.Notify()
 }

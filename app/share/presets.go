@@ -9,13 +9,16 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/muster/muster/app/internal/edited"
+	"github.com/muster/muster/app/share/program"
 	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/internal/text"
 )
@@ -71,8 +74,36 @@ func readPresets(path string) (Presets, error) {
 	return parsePresets(data)
 }
 
-// Parse reads what a player typed: a preset's ID or name, or a list of ports.
+// ByID returns a preset, or the zero Game.
+func (ps Presets) ByID(id string) Game {
+	if i := slices.IndexFunc(ps, func(g Game) bool { return g.ID == id }); i >= 0 {
+		return ps[i]
+	}
+	return Game{}
+}
+
+// programSpec matches "program:NAME" and "pid:N", which the private ports to include may follow.
+var programSpec = regexp.MustCompile(`(?is)^\s*(program|pid)\s*[:=]\s*([^,]*?)\s*(?:,(.*))?$`)
+
+func parseProgram(kind, which, private string) (g Game, err error) {
+	if g.Program.Name = strings.Trim(which, `"'`); strings.EqualFold(kind, "pid") {
+		pid, _ := strconv.ParseUint(which, 10, 31)
+		if g.Program = (program.Pick{PID: int32(pid)}); strconv.Itoa(int(pid)) != which {
+			g.Program.PID = 0
+		}
+	}
+	if g.Program == (program.Pick{}) {
+		return g, fmt.Errorf("%q names no program: write program:NAME or pid:N, as `muster games --running` lists them", text.Title(kind+":"+which))
+	}
+	g.Ports, err = parsePorts(private)
+	return g, err
+}
+
+// Parse reads what a player typed: a preset's ID or name, a running program, or a list of ports.
 func (ps Presets) Parse(typed string) (Game, error) {
+	if m := programSpec.FindStringSubmatch(typed); m != nil {
+		return parseProgram(m[1], m[2], m[3])
+	}
 	folded := text.Fold(typed)
 	if i := slices.IndexFunc(ps, func(g Game) bool { return g.ID == folded || text.Fold(g.Name) == folded }); i >= 0 {
 		return ps[i], nil
@@ -83,7 +114,7 @@ func (ps Presets) Parse(typed string) (Game, error) {
 		for i, g := range ps {
 			ids[i] = g.ID
 		}
-		return Game{}, fmt.Errorf("%q is not a game that Muster knows: give a port such as tcp:3979, or one of %s", text.Title(typed), strings.Join(ids, ", "))
+		return Game{}, fmt.Errorf("%q is not a game that Muster knows: give a port such as 5029, program:NAME, or one of %s", text.Title(typed), strings.Join(ids, ", "))
 	}
 	if err = cmp.Or(err, checkPorts(ports)); err != nil {
 		return Game{}, err
@@ -93,10 +124,13 @@ func (ps Presets) Parse(typed string) (Game, error) {
 
 // A preset is a game as the file spells it.
 type preset struct {
-	ID, Name, LAN, Hint string
-	Ports               portList
-	AnnounceTo          string `toml:"announce_to"`
-	AnnouncePort        string `toml:"announce_port"`
+	ID, Name, LAN, Hint      string
+	Ports                    portList
+	AnnounceTo               string `toml:"announce_to"`
+	AnnouncePort             string `toml:"announce_port"`
+	SearchTo                 string `toml:"search_to"`
+	Programs, Client, Launch []string
+	Source                   string // where the facts were checked; only people read it
 }
 
 // A portList is written as a list or as one string. Whatever else it is, parsePorts says what is wrong.
@@ -127,7 +161,7 @@ func parsePresets(data []byte) (games Presets, err error) {
 			text.Chat(strings.TrimPrefix(err.Error(), "toml: ")))
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		return nil, fmt.Errorf("%q is not a setting: after a line [[game]] come id, name, ports, lan, announce_to, announce_port and hint",
+		return nil, fmt.Errorf("%q is not a setting: after a line [[game]] come id, name, ports, lan, search_to, announce_to, announce_port, hint, programs, client, launch and source",
 			text.Title(unknown[0].String()))
 	}
 	var problems []error
@@ -152,6 +186,16 @@ func (p preset) game() (g Game, err error) {
 	}
 	if g.Ports, err = parsePorts(string(p.Ports)); err != nil {
 		return g, err
+	}
+	g.Programs, g.Launch = p.Programs, Launch{p.Client, p.Launch}
+	if len(p.Launch)+len(p.Client) > 0 && !slices.ContainsFunc(p.Launch, func(arg string) bool { return strings.Contains(arg, "{host}") || strings.Contains(arg, "{address}") }) {
+		return g, errors.New(`launch must list the game's arguments, with {address} or {host} in one, as in ["-connect", "{address}"]`)
+	}
+	if p.SearchTo != "" {
+		g.Search, _ = netip.ParseAddrPort(strings.TrimSpace(p.SearchTo))
+		if to := g.Search.Addr(); !to.Is4() || !to.IsMulticast() || !slices.Contains(g.Ports, Port{UDP, g.Search.Port()}) {
+			return g, errors.New(`search_to must be an IPv4 multicast address with one of the game's UDP ports, as in "225.1.1.1:4555"`)
+		}
 	}
 	if p.AnnounceTo+p.AnnouncePort != "" {
 		g.LAN = cmp.Or(g.LAN, ByAnnounce)
@@ -183,6 +227,11 @@ func (p preset) announcement() (a Announcement, err error) {
 	var found bool
 	if a.Before, a.After, found = strings.Cut(p.AnnouncePort, "{port}"); p.AnnouncePort != "" && (!found || a.Before == "") {
 		return a, errors.New(`announce_port must be {port} with the text that comes before it, as in "[AD]{port}[/AD]"`)
+	}
+	if start, between, found := strings.Cut(a.Before, "{host}"); found {
+		if a.BeforeHost, a.Before = start, between; start == "" || between == "" {
+			return a, errors.New(`{host} in announce_port must have text on both sides, as in "server={host}:{port};"`)
+		}
 	}
 	return a, nil
 }

@@ -17,7 +17,8 @@ func TestTypedPortsAndNames(t *testing.T) {
 		"tcp:3979": "[tcp:3979]", " TCP 3979 ": "[tcp:3979]", "2342/udp": "[udp:2342]", "ｔｃｐ：３９７９": "[tcp:3979]",
 		"udp:7000-7002; tcp:1, tcp:1": "[udp:7000 udp:7001 udp:7002 tcp:1]", "tcp:65535 udp:65535": "[tcp:65535 udp:65535]",
 		"Chocolate Doom": "[udp:2342]", "openttd": "[tcp:3979 udp:3979]", "terraria": "[tcp:7777]", "FACTORIO": "[udp:34197]",
-		"luanti": "[udp:30000]", "minecraft bedrock": "[udp:19132]", "minecraft-server": "[tcp:25565]",
+		"luanti": "[udp:30000]", "5029": "[tcp:5029 udp:5029]", "80, 443": "[tcp:80 udp:80 tcp:443 udp:443]", "program:x, tcp:9": "[tcp:9]",
+		"minecraft-server": "[tcp:25565]",
 	} {
 		g, err := presets.Parse(typed)
 		if got := fmt.Sprint(g.Ports); got != want {
@@ -25,9 +26,9 @@ func TestTypedPortsAndNames(t *testing.T) {
 		}
 	}
 	for typed, want := range map[string]string{
-		"": "no port", "3979": "tcp:3979 or udp:3979", "tcp:0": "1 to 65535", "tcp:65536": "1 to 65535", "tcp:-1": "not a port",
+		"": "no port", "pid:x": "names no program", "program:": "names no program", "pid:99999999999": "names no program", "tcp:0": "1 to 65535", "tcp:65536": "1 to 65535", "tcp:-1": "not a port",
 		"sctp:9": "not a port", "tcp:9-7": "backwards", "udp:1-65535": "at most 16", "tcp:10.0.0.1:80": "not a port",
-		"tcp:3979x": "not a port", "tcp:80/udp": "not a port", "quake": "chocolate-doom", "tcp:27,015": "needs a protocol",
+		"tcp:3979x": "not a port", "tcp:80/udp": "not a port", "pong": "chocolate-doom", "tcp:27,015": "one port or two", "27 015": "one port or two",
 	} {
 		_, err := presets.Parse(typed)
 		mentions(t, err, want)
@@ -67,7 +68,10 @@ func TestMalformedPresetsAreExplainedAndCostNoOtherGame(t *testing.T) {
 	for content, want := range map[string]string{
 		game + "ports = tcp:1":                           "line 3",
 		game + "port = 'tcp:1'":                          `"game.port" is not a setting`,
-		game + "ports = 7777":                            "game 1 (Mine): port 7777 needs a protocol",
+		game + "ports = 77777":                           "game 1 (Mine): there is no port 77777",
+		game + "ports = 1\nlaunch = ['-x']":              "{address}",
+		game + "ports = 1\nsearch_to = '225.1.1.1:2'":    "one of the game's UDP ports",
+		"```toml\n" + game + "ports = 1\n```":            "line 1",
 		game:                                             "no port",
 		game + "ports = 'tcp:1'\nlan = 'yes'":            `must be "broadcast"`,
 		game + "ports = 'tcp:1'\nlan = 'broadcast'":      "needs a UDP port",

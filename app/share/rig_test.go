@@ -55,12 +55,14 @@ type member struct {
 	t    *testing.T
 	host *simnet.Host
 	net  netio.Network
+	ps   *processes
 }
 
 func join(t *testing.T, m *transport.Mesh, h *simnet.Host, acceptAll bool) member {
-	tun := must(share.Open(m, share.Config{Network: h.Network(), Presets: presets, AcceptAll: acceptAll}))
+	ps := newProcesses()
+	tun := must(share.Open(m, share.Config{Network: h.Network(), Presets: presets, AcceptAll: acceptAll, Programs: ps}))
 	t.Cleanup(func() { tun.Close() })
-	return member{tun, t, h, netio.Of(h.Network())}
+	return member{tun, t, h, netio.Of(h.Network()), ps}
 }
 
 // play runs a test on n linked members, who accept every share.
@@ -115,7 +117,11 @@ func (m member) dial(id share.ID) netio.TCPConn {
 
 // serve runs a TCP game.
 func (m member) serve(port uint16, handle func(netio.TCPConn)) net.Listener {
-	l := must(m.net.ListenTCP(netio.AnyPort(port)))
+	return m.serveAt(netio.AnyPort(port), handle)
+}
+
+func (m member) serveAt(at netip.AddrPort, handle func(netio.TCPConn)) net.Listener {
+	l := must(m.net.ListenTCP(at))
 	m.t.Cleanup(func() { l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
@@ -147,6 +153,12 @@ func udpOn(t *testing.T, h *simnet.Host, port uint16) socket {
 }
 
 func (m member) udp(port uint16) socket { return udpOn(m.t, m.host, port) }
+
+func (m member) udpAt(at string) socket {
+	conn := must(m.net.ListenUDP(netip.MustParseAddrPort(at), netio.UDPOptions{}))
+	m.t.Cleanup(func() { conn.Close() })
+	return socket{conn}
+}
 
 func (s socket) say(text string, to netip.AddrPort) { _ = s.WriteTo([]byte(text), to) }
 

@@ -1,17 +1,12 @@
 package share
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/muster/muster/internal/netio"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/transport"
 )
 
@@ -25,9 +20,16 @@ type ID struct {
 type Share struct {
 	ID ID
 	// Name is the game's, or else its ports. Hint says where in the game the address goes.
-	Name, Hint     string
+	Name, Hint string
+	// Preset is the ID of the one of this member's own presets that fits, if any.
+	Preset         string
 	Mine, Accepted bool
-	Ports          []SharedPort
+	// HoldsPorts says that it was accepted at the game's own UDP port numbers, which [Tunnel.FreePorts] gives up.
+	HoldsPorts bool
+	// Ports start with the one that players connect to, as far as that is known.
+	Ports []SharedPort
+	// Users have accepted this member's share. They are in the order of their keys.
+	Users []User
 	// Problem is a sentence for the player, or empty.
 	Problem string
 	Traffic Traffic
@@ -38,8 +40,25 @@ type SharedPort struct {
 	Port
 	// Local is the address to give the game. It is zero until the share is accepted.
 	Local netip.AddrPort
-	// Listening says that some program on the sharer's computer has the port open.
+	// Listening says that the port is open on the sharer's computer.
 	Listening bool
+}
+
+// A User is a member who has accepted a share.
+type User struct {
+	Key transport.Key
+	// Connected says that their game has a TCP connection open, or has just sent a datagram.
+	Connected bool
+}
+
+// InUse reports whether ending this member's share would disconnect someone.
+func (s Share) InUse() bool {
+	return slices.ContainsFunc(s.Users, func(u User) bool { return u.Connected })
+}
+
+// Running reports whether the game's server has any of the ports open.
+func (s Share) Running() bool {
+	return slices.ContainsFunc(s.Ports, func(p SharedPort) bool { return p.Listening })
 }
 
 // Traffic is a share's use so far, at this member.
@@ -52,170 +71,37 @@ type Traffic struct {
 	Dropped uint64
 }
 
+const (
+	notRunning  = "The game is not running on the sharer's computer. Ask them to start its server."
+	linkDown    = "The link to the sharer is down. The game's connections are kept for three minutes."
+	onlyPlayers = "Spectators cannot join a shared game. Take a seat first."
+)
+
+// A share is what both ends keep of one.
 type share struct {
-	id                 ID
-	peer               *peer // its owner; nil if it is this member's
-	name, preset, hint string
-	ports              []Port
-	broadcast          bool
-	listening          []bool
-	local              []netip.AddrPort // nil until accepted
+	id     ID
+	name   string
+	preset Game // this member's own, or zero
+	// follows says that the ports may change, and broadcast that clients search by broadcast.
+	follows, broadcast bool
 	sockets            []io.Closer
+	announced          time.Time
 	problem            string
 	traffic            Traffic
-
-	sources   map[source]*flow // a guest's flows
-	announcer netio.UDPConn
-	announced time.Time
 }
 
-func (t *Tunnel) newShare(id ID, g Game) *share {
-	s := &share{
-		id: id, name: cmp.Or(text.Title(g.Name), listPorts(g.Ports)), ports: slices.Clone(g.Ports),
-		listening: make([]bool, len(g.Ports)), sources: map[source]*flow{},
-	}
-	if i := slices.IndexFunc(t.config.Presets, func(p Game) bool { return p.ID == g.ID }); i >= 0 {
-		s.preset, s.hint = g.ID, t.config.Presets[i].Hint
-	}
-	return s
-}
-
-func findShare(shares []*share, number uint32) *share {
-	if i := slices.IndexFunc(shares, func(s *share) bool { return s.id.Number == number }); i >= 0 {
-		return shares[i]
-	}
-	return nil
-}
-
-// shared returns this member's share with that number, provided it includes port.
-func (t *Tunnel) shared(number uint32, port Port) *share {
-	if s := findShare(t.mine, number); s != nil && slices.Contains(s.ports, port) {
-		return s
-	}
-	return nil
-}
-
-func (t *Tunnel) sharerOf(port Port) *share {
-	if i := slices.IndexFunc(t.mine, func(s *share) bool { return slices.Contains(s.ports, port) }); i >= 0 {
-		return t.mine[i]
-	}
-	return nil
-}
-
-// Share offers the game's ports on this computer to every member. The game need not be running yet,
-// unless it has no fixed port: then Share waits a few seconds to hear it announce one.
-func (t *Tunnel) Share(ctx context.Context, g Game) (ID, error) {
-	t.survey()
-	if len(g.Ports) == 0 && g.Announcement.Before != "" {
-		port, err := t.hearPort(ctx, g)
-		if err != nil {
-			return ID{}, err
-		}
-		g.Ports = []Port{{TCP, port}}
-	}
-	if err := checkPorts(g.Ports); err != nil {
-		return ID{}, err
-	}
-	s := t.newShare(ID{t.mesh.Key(), rand.Uint32()}, g)
-	s.broadcast, s.listening = g.LAN == ByBroadcast || g.LAN == "", t.served(g.Ports)
-	for _, p := range g.Ports {
-		s.local = append(s.local, netip.AddrPortFrom(loopback, p.Number))
-	}
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.mayShare(g.Ports); err != nil {
-		return ID{}, err
-	}
-	t.mine = append(t.mine, s)
-	for _, a := range t.announcementsOf(g) {
-		t.relayAnnouncements(s, a)
-	}
-	t.publish()
-	return s.id, nil
-}
-
-func (t *Tunnel) mayShare(ports []Port) error {
-	switch {
-	case t.life.Err() != nil:
-		return transport.ErrClosed
-	case len(t.mine) == MaxShares:
-		return fmt.Errorf("you can share at most %d games at once: stop sharing one first", MaxShares)
-	}
-	for _, port := range ports {
-		if s := t.sharerOf(port); s != nil {
-			return fmt.Errorf("you are already sharing %v, as %s", port, s.name)
-		}
-		if port.Protocol == UDP && int(port.Number) == t.mesh.Port() {
-			return fmt.Errorf("%v is Muster's own port: give the port of the game", port)
-		}
-		// Sharing it on would lead to another member's computer, and perhaps round in a circle.
-		for _, s := range t.offered() {
-			for i, local := range s.local {
-				if (Port{s.ports[i].Protocol, local.Port()}) == port {
-					return fmt.Errorf("%v leads to another member's %s: disconnect from that first, and start your game", port, s.name)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// Unshare ends one of this member's shares, and its connections.
-func (t *Tunnel) Unshare(id ID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s := findShare(t.mine, id.Number); s != nil && s.id == id {
-		t.unshare(s)
-	}
-}
-
-func (t *Tunnel) unshare(s *share) {
-	t.release(s)
-	t.mine = slices.DeleteFunc(t.mine, func(other *share) bool { return other == s })
-	t.publish()
-}
-
-func (t *Tunnel) publish() {
-	t.version++
-	t.tell()
-	t.changed.Notify()
-}
-
-// release closes all that a share has open on this computer.
+// release closes a share's connections, and its sockets for announcements.
 func (t *Tunnel) release(s *share) {
-	for _, socket := range s.sockets {
-		socket.Close()
-	}
-	s.sockets, s.local, s.announcer, s.problem = nil, nil, nil, ""
+	closeAll(s.sockets)
+	s.sockets, s.problem = nil, ""
 	for _, p := range t.peers {
 		p.cut(func(other *share) bool { return other == s })
 	}
 }
 
-func (t *Tunnel) serves(p Port) bool {
-	serves := t.network.ServesUDP
-	if p.Protocol == TCP {
-		serves = t.network.ServesTCP
-	}
-	return serves(netip.AddrPortFrom(loopback, p.Number)) || serves(netip.AddrPortFrom(netip.IPv6Loopback(), p.Number))
-}
-
-func (t *Tunnel) served(ports []Port) []bool {
-	listening := make([]bool, len(ports))
-	for i, p := range ports {
-		listening[i] = t.serves(p)
-	}
-	return listening
-}
-
-func (t *Tunnel) checkListening(s *share) {
-	listening := t.served(s.ports)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !slices.Equal(listening, s.listening) {
-		s.listening = listening
-		t.publish()
+func closeAll(sockets []io.Closer) {
+	for _, socket := range sockets {
+		socket.Close()
 	}
 }
 
@@ -226,42 +112,61 @@ func (t *Tunnel) setProblem(s *share, problem string) {
 	}
 }
 
-// offered returns the other members' shares, in a stable order.
-func (t *Tunnel) offered() (all []*share) {
-	for _, p := range t.peers {
-		all = append(all, p.shares...)
-	}
-	slices.SortStableFunc(all, func(a, b *share) int { return a.id.Owner.Compare(b.id.Owner) })
-	return all
-}
-
 // Shares returns this member's shares, then the others'. changed is closed when anything but Traffic changes.
 func (t *Tunnel) Shares() (shares []Share, changed <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, s := range slices.Concat(t.mine, t.offered()) {
-		shares = append(shares, s.view())
+	for _, h := range t.mine {
+		shares = append(shares, t.viewHosted(h))
+	}
+	for _, r := range t.offered() {
+		shares = append(shares, r.view())
 	}
 	return shares, t.changed.Next()
 }
 
 func (s *share) view() Share {
-	v := Share{ID: s.id, Name: s.name, Hint: s.hint, Mine: s.peer == nil, Problem: s.problem, Traffic: s.traffic}
-	v.Accepted = !v.Mine && s.local != nil
-	for i, p := range s.ports {
-		v.Ports = append(v.Ports, SharedPort{Port: p, Listening: s.listening[i]})
-		if s.local != nil {
-			v.Ports[i].Local = s.local[i]
+	return Share{ID: s.id, Name: s.name, Hint: s.preset.Hint, Preset: s.preset.ID, Problem: s.problem, Traffic: s.traffic}
+}
+
+func (t *Tunnel) viewHosted(h *hosted) Share {
+	v := h.view()
+	v.Mine = true
+	for _, r := range h.routes {
+		v.Ports = append(v.Ports, SharedPort{r.Port, netip.AddrPortFrom(r.at, r.Number), r.open})
+	}
+	for _, p := range t.peers {
+		if connected := slices.Contains(p.using, &h.share); connected || p.accepted(h) {
+			v.Users = append(v.Users, User{p.key, connected})
 		}
 	}
+	slices.SortFunc(v.Users, func(a, b User) int { return a.Key.Compare(b.Key) })
 	switch {
-	case slices.Contains(s.listening, true):
-	case v.Mine:
-		v.Problem = fmt.Sprintf("Nothing is listening on %s yet. Start the game's server, and let it listen on 127.0.0.1 or on every address.", listPorts(s.ports))
-	case v.Accepted || v.Problem == "":
-		v.Problem = notRunning
+	case v.Running():
+	case h.follows:
+		v.Problem = fmt.Sprintf("%s has no port open for players. The share carries on when it opens one.", h.name)
+	default:
+		v.Problem = fmt.Sprintf("Nothing is listening on %s yet. Start the game's server.", listPorts(h.ports()))
 	}
 	return v
 }
 
-const notRunning = "The game is not running on the sharer's computer. Ask them to start its server."
+func (r *remote) view() Share {
+	v := r.share.view()
+	v.Accepted, v.Ports = r.accepted, slices.Clone(r.ports)
+	for i, p := range v.Ports {
+		if d := r.doors[p.Port]; d != nil {
+			v.Ports[i].Local = netip.AddrPortFrom(loopback, d.number)
+			v.HoldsPorts = v.HoldsPorts || p.Protocol == UDP && d.number == p.Number
+		}
+	}
+	switch {
+	case r.peer.list.GetSpectator():
+		v.Problem = onlyPlayers
+	case !r.peer.present:
+		v.Problem = linkDown
+	case !v.Running() && (v.Accepted || v.Problem == ""):
+		v.Problem = notRunning
+	}
+	return v
+}

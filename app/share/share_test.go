@@ -86,7 +86,32 @@ func TestConnectionsEndAtOnceWithTheirShareOrMember(t *testing.T) {
 	}
 }
 
-func TestAcceptedShareReturnsAfterALongOutage(t *testing.T) {
+func TestConnectionsOutliveTwoMinutesOfOutageAndLoseNothing(t *testing.T) {
+	for _, outage := range []time.Duration{3 * time.Second, 15 * time.Second, 2 * time.Minute} {
+		play(t, 3, meshtest.Options{}, func(t *testing.T, g *meshtest.Group, m []member) {
+			const size = 3 << 20
+			m[0].serve(3979, echo)
+			id := m[0].share("tcp:3979")
+			idle, busy := m[1].dial(id), m[1].dial(id)
+			equal(t, "echo", echoes(idle), true)
+			go func() { _, _ = io.Copy(busy, noise(size)); _ = busy.CloseWrite() }()
+			time.Sleep(200 * time.Millisecond)
+			g.Sites[1].Cut()
+			late := m[1].dial(id)
+			time.Sleep(outage)
+			g.Sites[1].Restore()
+			want, _, _ := digest(noise(size))
+			if got, n, err := digest(busy); got != want || err != nil {
+				t.Errorf("after %v, %d bytes came back: %v", outage, n, err)
+			}
+			equal(t, "the idle connection", echoes(idle), true)
+			equal(t, "one made during the outage", echoes(late), true)
+			equal(t, "problem", m[1].view(id).Problem, "")
+		})
+	}
+}
+
+func TestConnectionsEndWhenTheOutageDoesNotAndTheShareReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := meshtest.Linked(t, 3, meshtest.Options{Link: quarter})
 		sharer, guest := join(t, g.Meshes[0], g.Hosts[0], false), join(t, g.Meshes[1], g.Hosts[1], false)
@@ -94,17 +119,76 @@ func TestAcceptedShareReturnsAfterALongOutage(t *testing.T) {
 		id := sharer.share("tcp:3979")
 		equal(t, "accept", guest.Accept(id), nil)
 		old := guest.dial(id)
+		equal(t, "echo", echoes(old), true)
 		g.Sites[1].Cut()
-		time.Sleep(3 * time.Second)
-		g.Sites[1].Restore()
-		equal(t, "the connection outlives a short outage", echoes(old), true)
-		g.Sites[1].Cut()
-		time.Sleep(15 * time.Second)
+		time.Sleep(time.Minute)
+		equal(t, "the guest is told", strings.Contains(guest.view(id).Problem, "link to the sharer is down"), true)
+		time.Sleep(3 * time.Minute)
+		equal(t, "connections at the sharer", sharer.view(id).Traffic.Connections, 0)
 		g.Sites[1].Restore()
 		g.Settle()
 		settle()
 		equal(t, "the old connection", echoes(old), false)
 		equal(t, "a new connection", echoes(guest.dial(id)), true)
+	})
+}
+
+func TestConnectionsEndWhenTheGuestComesBackWithoutThem(t *testing.T) {
+	play(t, 3, meshtest.Options{}, func(t *testing.T, g *meshtest.Group, m []member) {
+		m[0].serve(3979, echo)
+		id := m[0].share("tcp:3979")
+		equal(t, "echo", echoes(m[1].dial(id)), true)
+		g.Sites[1].Cut()
+		time.Sleep(15 * time.Second)
+		m[1].Close()
+		join(t, g.Meshes[1], g.Hosts[1], true)
+		g.Sites[1].Restore()
+		g.Settle()
+		settle()
+		equal(t, "connections", m[0].view(id).Traffic.Connections, 0)
+	})
+}
+
+func TestSharerSeesWhoAcceptedAndWhoIsConnected(t *testing.T) {
+	play(t, 3, meshtest.Options{}, func(t *testing.T, g *meshtest.Group, m []member) {
+		m[0].serve(3979, echo)
+		id := m[0].share("openttd")
+		users := func() string { settle(); return fmt.Sprint(m[0].view(id).Users) }
+		only := func(connected bool) string { return fmt.Sprint([]share.User{{g.Members[1].Key, connected}}) }
+		m[2].Decline(id)
+		equal(t, "accepted", users(), only(false))
+		conn := m[1].dial(id)
+		equal(t, "connected", users(), only(true))
+		conn.Close()
+		equal(t, "disconnected", users(), only(false))
+		m[1].udp(0).say("x", m[1].local(id))
+		equal(t, "sending datagrams", users(), only(true))
+		time.Sleep(10 * time.Second)
+		equal(t, "in use when silent", m[0].view(id).InUse(), false)
+		m[0].Rename(id, "Our railway")
+		settle()
+		equal(t, "name", m[1].view(id).Name, "Our railway")
+	})
+}
+
+func TestBecomingASpectatorEndsAccessUntilSeatedAgain(t *testing.T) {
+	play(t, 3, meshtest.Options{}, func(t *testing.T, g *meshtest.Group, m []member) {
+		watch := func(spectator bool) {
+			g.Members[1].Spectator = spectator
+			equal(t, "roster", g.Meshes[0].SetMembers(g.Members), nil)
+			settle()
+		}
+		m[0].serve(3979, echo)
+		m[1].serve(7000, echo)
+		id, theirs := m[0].share("tcp:3979"), m[0].dial(m[1].share("tcp:7000"))
+		conn := m[1].dial(id)
+		equal(t, "echo", echoes(conn), true)
+		watch(true)
+		equal(t, "echo as a spectator", echoes(conn), false)
+		equal(t, "accept", m[1].Accept(id), share.ErrSpectator)
+		equal(t, "the spectator's own share", echoes(theirs), true)
+		watch(false)
+		equal(t, "echo with a seat", echoes(m[1].dial(id)), true)
 	})
 }
 

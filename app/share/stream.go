@@ -7,20 +7,15 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/muster/muster/app/share/internal/pipe"
 	"github.com/muster/muster/internal/netio"
 )
 
 const (
-	// A window is the most that one connection holds for a game that is slow to read. It doubles while the
-	// game keeps up, out of spareWindow, so all connections together stay within 64 MiB.
-	firstWindow, maxWindow, spareWindow = 128 << 10, 2 << 20, 32 << 20
-	// pieceCost is charged to the window for each piece, so that tiny ones are bounded too.
-	pieceCost = 64
-	maxPiece  = 16 << 10
 	// maxPrompt is the largest piece that overtakes downloads. It fits one packet, like a game message.
 	maxPrompt = 1000
 
@@ -31,36 +26,40 @@ const (
 
 var tooManyStreams = fmt.Sprintf("A connection was refused: at most %d with one member, and %d in all, can be open.", maxPeerStreams, maxStreams)
 
-// A stream is one TCP connection's end of the tunnel. Each side sends numbered pieces, as far as the
-// other's credit allows. The sharer's first credit tells the guest that the game has answered.
+// A stream is one TCP connection's end of the tunnel. It drives a pipe each way. The sharer's first credit
+// tells the guest that the game has answered.
 type stream struct {
 	t      *Tunnel
 	peer   *peer
 	share  *share
 	key    flowKey
+	port   uint16
 	ctx    context.Context
 	cancel context.CancelFunc
 
 	// Under t.mu.
-	wake           sync.Cond
-	conn           netio.TCPConn // nil while the sharer dials
-	active         time.Time
-	sent, next     uint64 // sequence numbers: to send, and to deliver
-	spent, limit   uint64 // of the peer's credit
-	arrived, grant uint64 // of this end's
-	window         uint64
-	inbox          map[uint64]frame
+	wake   sync.Cond
+	conn   netio.TCPConn // nil while the sharer dials
+	out    pipe.Sender
+	in     pipe.Receiver
+	active time.Time
+	// due is the kind of credit to send next, or zero. Until it is open, a guest sends open in its place.
+	due             kind
+	open, resending bool
 	// ended and peerEnded say that each way is finished. broken says that the game takes no more.
 	ended, peerEnded, broken, closed bool
 }
 
-func (t *Tunnel) newStream(p *peer, sh *share, key flowKey) *stream {
+func (t *Tunnel) newStream(p *peer, sh *share, key flowKey, port uint16) *stream {
 	if t.streams == maxStreams || len(p.streams) == maxPeerStreams {
 		sh.traffic.Dropped++
 		t.setProblem(sh, tooManyStreams)
 		return nil
 	}
-	s := &stream{t: t, peer: p, share: sh, key: key, active: time.Now(), grant: firstWindow, window: firstWindow, inbox: map[uint64]frame{}}
+	s := &stream{
+		t: t, peer: p, share: sh, key: key, port: port, active: time.Now(), due: kindCredit,
+		out: pipe.NewSender(&t.budget), in: pipe.NewReceiver(&t.budget),
+	}
 	s.wake.L = &t.mu
 	s.ctx, s.cancel = context.WithCancel(t.life)
 	p.streams[key] = s
@@ -70,19 +69,19 @@ func (t *Tunnel) newStream(p *peer, sh *share, key flowKey) *stream {
 }
 
 // openStream carries a connection that a game on the guest's computer has made.
-func (t *Tunnel) openStream(sh *share, port uint16, conn netio.TCPConn) {
+func (t *Tunnel) openStream(r *remote, port uint16, conn netio.TCPConn) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var s *stream
-	if sh.local != nil {
-		s = t.newStream(sh.peer, sh, sh.peer.freshKey())
+	if r.accepted {
+		s = t.newStream(r.peer, &r.share, r.peer.freshKey(), port)
 	}
 	if s == nil {
 		abort(conn)
 		return
 	}
 	s.conn = conn
-	t.workers.Go(func() { s.run(frame{kind: kindOpen, share: sh.id.Number, port: port}) })
+	t.workers.Go(s.run)
 }
 
 func (p *peer) freshKey() flowKey {
@@ -95,201 +94,221 @@ func (p *peer) freshKey() flowKey {
 
 // serveStream connects a guest to the game. The guest names only a share and one of its ports.
 func (t *Tunnel) serveStream(p *peer, open frame) {
-	key, sh := flowKey{id: open.id}, t.shared(open.share, Port{TCP, open.port})
-	if !open.fromGuest || p.streams[key] != nil {
+	h := t.hostedAs(open.share)
+	if h == nil || !slices.Contains(h.ports(), Port{TCP, open.port}) {
+		t.refuse(p, open, reasonClosed)
 		return
 	}
-	if sh == nil {
-		t.trySend(promptChannel, p, frame{kind: kindReset, id: open.id, number: reasonClosed})
-		return
-	}
-	s := t.newStream(p, sh, key)
+	s := t.newStream(p, &h.share, flowKey{id: open.id}, open.port)
 	if s == nil {
-		t.trySend(promptChannel, p, frame{kind: kindReset, id: open.id, number: reasonFull})
+		t.refuse(p, open, reasonFull)
 		return
 	}
-	s.limit = firstWindow
+	s.out.OnCredit(pipe.Credit{Limit: pipe.FirstWindow})
 	t.workers.Go(func() {
-		if s.dial(open.port) {
-			s.run(frame{kind: kindCredit, number: firstWindow})
+		if s.dial(h) {
+			s.run()
 		}
 	})
 }
 
-func (s *stream) dial(port uint16) bool {
-	conn, err := s.t.network.DialTCP(s.ctx, netip.AddrPortFrom(loopback, port))
-	if err != nil {
-		conn, err = s.t.network.DialTCP(s.ctx, netip.AddrPortFrom(netip.IPv6Loopback(), port))
+// dial looks first, as the port may have passed to another program since the last look.
+func (s *stream) dial(h *hosted) bool {
+	t := s.t
+	t.look(h)
+	t.mu.Lock()
+	game, leads := h.target(Port{TCP, s.port})
+	t.mu.Unlock()
+	var conn netio.TCPConn
+	if leads {
+		conn, _ = t.computer.DialTCPFrom(s.ctx, t.computer.source(s.peer.address, game.Addr()), game)
 	}
-	s.t.mu.Lock()
-	defer s.t.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	switch {
-	case err != nil:
+	case conn == nil:
 		s.reset(reasonNotRunning)
 	case s.closed:
 		abort(conn)
 	default:
-		s.conn = conn
-		s.t.setProblem(s.share, "")
+		s.conn, s.open = conn, true
+		t.setProblem(s.share, "")
 	}
 	return !s.closed
 }
 
-// run sends the first frame, and carries both ways until they end.
-func (s *stream) run(first frame) {
+// run carries both ways until they end, and the peer's game has all that this one wrote.
+func (s *stream) run() {
 	s.t.workers.Go(s.deliver)
-	buf := make([]byte, maxHeader+maxPiece)
-	clean := s.send(buf, first) && s.forward(buf)
-
+	buf := make([]byte, maxHeader+pipe.MaxPiece)
 	s.t.mu.Lock()
-	for s.ended = true; clean && !s.peerEnded && !s.broken && !s.closed; {
+	defer s.t.mu.Unlock()
+	s.flush(buf)
+	clean := s.forward(buf)
+	s.ended = true
+	s.await(func() bool { return !clean || s.broken || s.peerEnded && s.out.Drained() })
+	if !s.closed && (!clean || s.broken) {
+		s.out.Add(pipe.Abort, nil)
+		s.flush(buf)
+		s.await(func() bool { return false }) // The peer answers with a reset once its game has the rest.
+	}
+	s.close(true)
+}
+
+func (s *stream) await(done func() bool) {
+	for !s.closed && !done() {
 		s.wake.Wait()
 	}
-	clean, closed := clean && !s.broken, s.closed
+}
+
+// unlocked runs what may block.
+func (s *stream) unlocked(work func()) {
 	s.t.mu.Unlock()
-	if !clean && !closed {
-		s.send(buf, frame{kind: kindAbort, number: s.sent})
-	}
-	s.t.mu.Lock()
-	defer s.t.mu.Unlock()
-	s.close(clean)
+	defer s.t.mu.Lock()
+	work()
 }
 
-// send waits for room on the link. buf is scratch space, of which f.data may be the part after maxHeader.
-func (s *stream) send(buf []byte, f frame) bool {
-	f.id, f.fromGuest = s.key.id, s.key.guest
-	channel := promptChannel
-	if len(f.data) > maxPrompt {
-		channel = bulkChannel
-	}
-	return s.t.channels[channel].Send(s.ctx, s.peer.key, f.appendTo(buf[:0])) == nil
-}
-
-// forward reads from the game while there is credit, and reports whether it ended cleanly.
+// forward reads from the game while there is room, and reports whether it ended cleanly.
 func (s *stream) forward(buf []byte) bool {
 	for {
+		if s.await(func() bool { return s.out.Room() > 0 }); s.closed {
+			return false
+		}
+		var data []byte
+		var err error
+		room := buf[:s.out.Room()]
+		s.unlocked(func() {
+			var n int
+			n, err = s.conn.Read(room)
+			data = bytes.Clone(room[:n])
+		})
+		if len(data) > 0 && !s.closed {
+			s.out.Add(pipe.Data, data)
+			s.active, s.share.traffic.Sent = time.Now(), s.share.traffic.Sent+uint64(len(data))
+		}
+		eof := errors.Is(err, io.EOF) && !s.closed
+		if eof {
+			s.out.Add(pipe.End, nil)
+		}
+		if s.flush(buf); err != nil {
+			return eof
+		}
+	}
+}
+
+// flush sends what is due, and waits for room on the link. What a failing link loses, resume sends again.
+func (s *stream) flush(scratch []byte) {
+	for f, ok := s.nextFrame(); ok; f, ok = s.nextFrame() {
+		f.id, f.fromGuest = s.key.id, s.key.guest
+		channel := s.t.channels[promptChannel]
+		if len(f.data) > maxPrompt {
+			channel = s.t.channels[bulkChannel]
+		}
+		s.unlocked(func() { _ = channel.Send(s.ctx, s.peer.key, f.appendTo(scratch[:0])) })
+	}
+}
+
+func (s *stream) nextFrame() (frame, bool) {
+	if s.closed || !s.peer.present || s.conn == nil {
+		return frame{}, false
+	}
+	due, credit := s.due, s.in.Credit()
+	if s.due = 0; due != 0 && !s.open {
+		return frame{kind: kindOpen, share: s.share.id.Number, port: s.port}, true
+	} else if due != 0 {
+		return frame{kind: due, number: credit.Limit, delivered: credit.Delivered}, true
+	}
+	piece, ok := s.out.Next()
+	return pieceFrame(piece), ok
+}
+
+// resume sends a credit, and again all that the peer's game may lack. Each end does so when it has the other back,
+// and when the other says so: whichever comes later finds both ready.
+func (s *stream) resume(credit kind) {
+	s.out.Rewind()
+	if s.due, s.active = max(s.due, credit), time.Now(); s.resending {
+		return
+	}
+	s.resending = true
+	s.t.workers.Go(func() {
 		s.t.mu.Lock()
-		for s.limit <= s.spent+pieceCost && !s.closed {
-			s.wake.Wait()
-		}
-		room, closed := min(s.limit-s.spent-pieceCost, maxPiece), s.closed
-		s.t.mu.Unlock()
-		if closed {
-			return false
-		}
-		n, err := s.conn.Read(buf[maxHeader:][:room])
-		if n > 0 && !s.sendPiece(buf, kindData, buf[maxHeader:][:n]) {
-			return false
-		}
-		if err != nil {
-			return errors.Is(err, io.EOF) && s.sendPiece(buf, kindEnd, nil)
-		}
-	}
+		defer s.t.mu.Unlock()
+		s.flush(make([]byte, maxHeader+pipe.MaxPiece))
+		s.resending = false
+		s.wake.Broadcast()
+	})
 }
-
-func (s *stream) sendPiece(buf []byte, k kind, data []byte) bool {
-	if !s.send(buf, frame{kind: k, number: s.sent, data: data}) {
-		return false
-	}
-	s.t.mu.Lock()
-	defer s.t.mu.Unlock()
-	s.sent, s.spent, s.active = s.sent+1, s.spent+cost(data), time.Now()
-	s.share.traffic.Sent += uint64(len(data))
-	return true
-}
-
-func cost(data []byte) uint64 { return uint64(len(data)) + pieceCost }
 
 // take handles a frame from the peer.
 func (s *stream) take(f frame) {
-	_, repeated := s.inbox[f.number]
+	defer s.wake.Broadcast()
 	switch f.kind {
-	case kindCredit:
-		if s.limit == 0 {
+	case kindOpen:
+		s.resume(kindCredit)
+	case kindCredit, kindResume:
+		if !s.open && s.key.guest {
+			s.open = true
 			s.t.setProblem(s.share, "")
 		}
-		s.limit = max(s.limit, f.number)
+		if s.out.OnCredit(pipe.Credit{Limit: f.number, Delivered: f.delivered}); f.kind == kindResume {
+			s.resume(kindCredit)
+		}
 	case kindReset:
-		s.close(false)
+		s.close(s.ended && s.peerEnded && !s.broken) // The peer closed first, and its last credit is late or lost.
 		if s.key.guest && f.number == reasonFull {
 			s.t.setProblem(s.share, tooManyStreams)
 		} else if s.key.guest && f.number == reasonNotRunning {
 			s.t.setProblem(s.share, notRunning)
 		}
 	default:
-		// An abort may follow the end, and needs no credit.
-		if s.arrived += cost(f.data); s.arrived > s.grant+pieceCost || f.number < s.next || repeated {
+		if fresh, err := s.in.Take(f.piece()); err != nil {
 			s.reset(reasonClosed)
-			return
+		} else if fresh {
+			s.open = s.open || s.key.guest // The game's first words have overtaken the credit.
+			s.active, s.share.traffic.Received = time.Now(), s.share.traffic.Received+uint64(len(f.data))
 		}
-		f.data = bytes.Clone(f.data)
-		s.inbox[f.number], s.active = f, time.Now()
-		s.share.traffic.Received += uint64(len(f.data))
 	}
-	s.wake.Broadcast()
 }
 
 // deliver writes the pieces to the game in order, and returns credit for them. If the game has gone, what it
 // wrote before may still be on its way, so the pieces are discarded until forward has seen the end.
 func (s *stream) deliver() {
-	var consumed uint64
-	var header [maxHeader]byte
-	for f, ok := s.nextPiece(); ok; f, ok = s.nextPiece() {
-		var err error
-		if f.kind == kindEnd {
-			_ = s.conn.CloseWrite() // It fails only if the game has closed its end already.
-		} else {
-			_, err = s.conn.Write(f.data)
-		}
-		consumed += cost(f.data)
-		s.t.mu.Lock()
-		s.peerEnded, s.broken = s.peerEnded || f.kind == kindEnd, s.broken || err != nil
-		limit, due := s.renewCredit(consumed)
-		if s.peerEnded || s.broken {
-			s.wake.Broadcast()
-		}
-		s.t.mu.Unlock()
-		if due {
-			s.send(header[:], frame{kind: kindCredit, number: limit})
-		}
-	}
-}
-
-// renewCredit returns the peer's new limit, once a quarter of the window has been read.
-func (s *stream) renewCredit(consumed uint64) (limit uint64, due bool) {
-	if s.closed || consumed+s.window-s.grant < s.window/4 {
-		return 0, false
-	}
-	if consumed >= 2*s.window && s.window < maxWindow && s.t.lent+s.window <= spareWindow {
-		s.t.lent += s.window
-		s.window *= 2
-	}
-	s.grant = consumed + s.window
-	return s.grant, true
-}
-
-func (s *stream) nextPiece() (frame, bool) {
+	var scratch [maxHeader]byte
 	s.t.mu.Lock()
 	defer s.t.mu.Unlock()
-	for !s.closed {
-		switch f, ok := s.inbox[s.next]; {
-		case !ok:
-			s.wake.Wait()
-		case f.kind == kindAbort:
-			s.close(false)
+	for {
+		var piece pipe.Piece
+		var err error
+		s.await(func() (come bool) { piece, come = s.in.Peek(); return come })
+		switch {
+		case s.closed:
+		case piece.Kind == pipe.Abort:
+			s.broken = true
+			s.reset(reasonClosed)
+		case piece.Kind == pipe.End:
+			s.unlocked(func() { _ = s.conn.CloseWrite() }) // It fails only if the game has closed its end already.
 		default:
-			delete(s.inbox, s.next)
-			s.next++
-			return f, true
+			s.unlocked(func() { _, err = s.conn.Write(piece.Data) })
+		}
+		if s.closed {
+			return
+		}
+		if s.in.Deliver() {
+			s.due = max(s.due, kindCredit)
+			s.flush(scratch[:])
+			s.wake.Broadcast()
+		}
+		if piece.Kind == pipe.End || err != nil {
+			s.peerEnded, s.broken = s.peerEnded || err == nil, s.broken || err != nil
+			s.wake.Broadcast()
 		}
 	}
-	return frame{}, false
 }
 
 // patience is how long the stream may go without traffic.
 func (s *stream) patience() time.Duration {
 	switch {
-	case s.limit == 0 || s.conn == nil:
+	case !s.open:
 		return openTime
 	case s.ended || s.peerEnded:
 		return halfClosedIdle
@@ -298,7 +317,7 @@ func (s *stream) patience() time.Duration {
 	}
 }
 
-// reset drops the connection at both ends. If the peer cannot be told, its end expires.
+// reset drops the connection at both ends. If the peer cannot be told now, it is when it next speaks of it.
 func (s *stream) reset(reason uint64) {
 	if !s.closed {
 		s.t.trySend(promptChannel, s.peer, frame{kind: kindReset, fromGuest: s.key.guest, id: s.key.id, number: reason})
@@ -310,12 +329,13 @@ func (s *stream) close(clean bool) {
 	if s.closed {
 		return
 	}
-	s.closed, s.inbox = true, nil
+	s.closed = true
+	s.in.Close()
+	s.out.Close()
 	s.cancel()
 	s.wake.Broadcast()
 	delete(s.peer.streams, s.key)
 	s.t.streams--
-	s.t.lent -= s.window - firstWindow
 	s.share.traffic.Connections--
 	if clean {
 		s.conn.Close()

@@ -1,16 +1,17 @@
 // Package share carries other games' TCP and UDP ports over a mesh. One member shares ports of its own
 // computer; another accepts, and gets loopback ports that lead there. It knows nothing of lobbies: whoever
-// has a seat on the mesh is admitted.
+// has a seat on the mesh, and is no spectator, is admitted.
 package share
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"sync"
 	"time"
 
+	"github.com/muster/muster/app/share/internal/pipe"
+	"github.com/muster/muster/app/share/program"
 	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/transport"
@@ -27,7 +28,7 @@ const (
 	maxFlows, maxPeerFlows     = 512, 64
 )
 
-// tendEvery is how often ports are checked and idle connections expire.
+// tendEvery is how often this computer's addresses are relearnt and idle connections expire.
 const tendEvery = time.Second
 
 // The channels. Their names carry the protocol's version, so members of another version see no shares.
@@ -43,14 +44,12 @@ var channelSpecs = [channelCount]struct {
 	name    string
 	options transport.ChannelOptions
 }{
-	offersChannel: {"share/1/offers", transport.ChannelOptions{}},
+	offersChannel: {"share/2/offers", transport.ChannelOptions{}},
 	// Each connection orders its own pieces, so that a loss or a download holds up no other.
-	promptChannel:   {"share/1/prompt", transport.ChannelOptions{Delivery: transport.ReliableUnordered}},
-	bulkChannel:     {"share/1/bulk", transport.ChannelOptions{Delivery: transport.ReliableUnordered, Priority: -1}},
-	datagramChannel: {"share/1/datagrams", transport.ChannelOptions{Delivery: transport.Unreliable}},
+	promptChannel:   {"share/2/prompt", transport.ChannelOptions{Delivery: transport.ReliableUnordered}},
+	bulkChannel:     {"share/2/bulk", transport.ChannelOptions{Delivery: transport.ReliableUnordered, Priority: -1}},
+	datagramChannel: {"share/2/datagrams", transport.ChannelOptions{Delivery: transport.Unreliable}},
 }
-
-var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // ErrGone means that a share is no longer offered.
 var ErrGone = errors.New("that game is no longer shared")
@@ -63,13 +62,17 @@ type Config struct {
 	Presets Presets
 	// AcceptAll accepts every share as it is offered.
 	AcceptAll bool
+	// FreePorts accepts shares as [Tunnel.FreePorts] leaves them.
+	FreePorts bool
+	// Programs lists what runs on this computer. Nil is the operating system's list.
+	Programs program.Table
 }
 
 // A Tunnel is one member's shares, and those offered to it. It is safe for concurrent use.
 type Tunnel struct {
 	mesh     *transport.Mesh
 	config   Config
-	network  netio.Network
+	computer *computer
 	channels [channelCount]*transport.Channel
 	life     context.Context
 	end      context.CancelFunc
@@ -77,22 +80,24 @@ type Tunnel struct {
 
 	// mu guards the rest, and every share, peer, stream and flow. Nothing blocks while holding it.
 	mu             sync.Mutex
-	mine           []*share
-	version        int // of mine, as peers are told it
+	mine           []*hosted
 	peers          map[transport.Key]*peer
-	choices        map[choice]bool // Accept and Decline, kept across a broken link
-	interfaces     []netio.Interface
+	choices        map[terms]choice // kept for as long as the sharer is in the lobby
 	streams, flows int
-	lent           uint64 // of spareWindow
+	budget         pipe.Budget
+	meshChanged    <-chan struct{} // since followMesh
 	scratch        []byte
 	changed        wait.Change
 }
 
 // Open starts hearing of shares on m. Nothing listens on this computer until a share is accepted.
 func Open(m *transport.Mesh, c Config) (*Tunnel, error) {
+	if c.Programs == nil {
+		c.Programs = program.System{}
+	}
 	t := &Tunnel{
-		mesh: m, config: c, network: netio.Of(c.Network), peers: map[transport.Key]*peer{},
-		choices: map[choice]bool{},
+		mesh: m, config: c, computer: &computer{Network: netio.Of(c.Network), programs: c.Programs}, peers: map[transport.Key]*peer{},
+		choices: map[terms]choice{},
 	}
 	for i, spec := range channelSpecs {
 		channel, err := m.Open(spec.name, spec.options)
@@ -103,6 +108,7 @@ func Open(m *transport.Mesh, c Config) (*Tunnel, error) {
 		t.channels[i] = channel
 	}
 	t.life, t.end = context.WithCancel(context.Background())
+	t.followMesh()
 	for i := range t.channels {
 		t.workers.Go(func() { t.receive(i) })
 	}
@@ -143,7 +149,8 @@ func (t *Tunnel) run() {
 	defer tick.Stop()
 	for {
 		t.mu.Lock()
-		peersChanged := t.followMesh()
+		t.followMesh()
+		peersChanged := t.meshChanged
 		t.mu.Unlock()
 		select {
 		case <-peersChanged:
@@ -160,26 +167,13 @@ func (t *Tunnel) run() {
 
 func (t *Tunnel) tend() {
 	t.mu.Lock()
-	mine, busy := append([]*share(nil), t.mine...), len(t.mine)+len(t.choices) > 0
-	now := time.Now()
+	busy, now := len(t.mine)+len(t.choices) > 0, time.Now()
 	for _, p := range t.peers {
-		p.expire(now)
+		t.expire(p, now)
 	}
 	t.mu.Unlock()
 	if busy {
-		t.survey()
-	}
-	for _, s := range mine {
-		t.checkListening(s)
-	}
-}
-
-// survey relearns this computer's addresses, by which its own broadcasts are told from the LAN's.
-func (t *Tunnel) survey() {
-	if interfaces, err := t.network.Interfaces(); err == nil {
-		t.mu.Lock()
-		t.interfaces = interfaces
-		t.mu.Unlock()
+		t.computer.survey()
 	}
 }
 
@@ -190,7 +184,7 @@ func (t *Tunnel) receive(channel int) {
 		t.mu.Lock()
 		if p := t.sender(&m); p != nil && channel == offersChannel {
 			t.takeOffers(p, m.Data)
-		} else if f, ok := parseFrame(m.Data); ok && p != nil && p.seated {
+		} else if f, ok := parseFrame(m.Data); ok && p != nil {
 			t.takeFrame(p, f)
 		}
 		t.mu.Unlock()
@@ -198,22 +192,41 @@ func (t *Tunnel) receive(channel int) {
 }
 
 func (t *Tunnel) takeFrame(p *peer, f frame) {
-	switch f.kind {
-	case kindOpen:
-		t.serveStream(p, f)
-	case kindDatagram:
-		t.takeDatagram(p, f)
-	case kindAnnouncement:
-		t.takeAnnouncement(p, f)
-	default:
-		if s := p.streams[flowKey{f.id, !f.fromGuest}]; s != nil {
-			s.take(f)
+	s := p.streams[flowKey{f.id, !f.fromGuest}]
+	switch {
+	case !f.kind.addressed() && s == nil:
+		if f.kind != kindReset { // It ended here while the peer could not be told.
+			t.refuse(p, f, reasonClosed)
 		}
+	case !p.present:
+	case f.fromGuest && p.spectator:
+		if f.kind == kindOpen {
+			t.refuse(p, f, reasonClosed)
+		}
+	case f.kind == kindDatagram:
+		t.takeDatagram(p, f)
+	case f.kind == kindAnnouncement:
+		t.takeAnnouncement(p, f)
+	case s != nil:
+		s.take(f)
+	case f.fromGuest:
+		t.serveStream(p, f)
 	}
+}
+
+// refuse resets the connection that f belongs to.
+func (t *Tunnel) refuse(p *peer, f frame, reason uint64) {
+	t.trySend(promptChannel, p, frame{kind: kindReset, fromGuest: !f.fromGuest, id: f.id, number: reason})
 }
 
 // trySend sends a frame unless the peer's queue is full or its link is gone.
 func (t *Tunnel) trySend(channel int, p *peer, f frame) bool {
 	t.scratch = f.appendTo(t.scratch[:0])
 	return t.channels[channel].TrySend(p.key, t.scratch) == nil
+}
+
+// publish makes a change known to the player and to every peer.
+func (t *Tunnel) publish() {
+	t.tell()
+	t.changed.Notify()
 }

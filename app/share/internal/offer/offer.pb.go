@@ -7,11 +7,12 @@
 package offer
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -21,10 +22,14 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// List is all that its sender shares now. It replaces the one before.
+// List is all that its sender shares now, and what it has accepted of the receiver's. It replaces the one before.
 type List struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shares        []*Share               `protobuf:"bytes,1,rep,name=shares,proto3" json:"shares,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Shares []*Share               `protobuf:"bytes,1,rep,name=shares,proto3" json:"shares,omitempty"`
+	// The numbers of the receiver's shares.
+	Accepted []uint32 `protobuf:"fixed32,2,rep,packed,name=accepted,proto3" json:"accepted,omitempty"`
+	// The sender takes the receiver for a spectator, and will not let it in.
+	Spectator     bool `protobuf:"varint,3,opt,name=spectator,proto3" json:"spectator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,16 +71,32 @@ func (x *List) GetShares() []*Share {
 	return nil
 }
 
+func (x *List) GetAccepted() []uint32 {
+	if x != nil {
+		return x.Accepted
+	}
+	return nil
+}
+
+func (x *List) GetSpectator() bool {
+	if x != nil {
+		return x.Spectator
+	}
+	return false
+}
+
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Chosen at random by the sharer. A share's ports never change.
+	// Chosen at random by the sharer.
 	Number uint32 `protobuf:"fixed32,1,opt,name=number,proto3" json:"number,omitempty"`
 	Name   string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The ID of the preset that it was made from, if any.
 	Preset string  `protobuf:"bytes,3,opt,name=preset,proto3" json:"preset,omitempty"`
 	Ports  []*Port `protobuf:"bytes,4,rep,name=ports,proto3" json:"ports,omitempty"`
 	// The game's clients search by broadcast to its UDP ports.
-	Broadcast     bool `protobuf:"varint,5,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
+	Broadcast bool `protobuf:"varint,5,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
+	// The ports follow the game, so they may change, and there may be none. Otherwise they never change.
+	Follows       bool `protobuf:"varint,6,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,11 +166,18 @@ func (x *Share) GetBroadcast() bool {
 	return false
 }
 
+func (x *Share) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
 type Port struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Udp    bool                   `protobuf:"varint,1,opt,name=udp,proto3" json:"udp,omitempty"`
 	Number uint32                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	// Some program on the sharer's computer has it open.
+	// The game has it open.
 	Listening     bool `protobuf:"varint,3,opt,name=listening,proto3" json:"listening,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -210,15 +238,18 @@ var File_app_share_internal_offer_offer_proto protoreflect.FileDescriptor
 
 const file_app_share_internal_offer_offer_proto_rawDesc = "" +
 	"\n" +
-	"$app/share/internal/offer/offer.proto\x12\fmuster.share\"3\n" +
+	"$app/share/internal/offer/offer.proto\x12\fmuster.share\"m\n" +
 	"\x04List\x12+\n" +
-	"\x06shares\x18\x01 \x03(\v2\x13.muster.share.ShareR\x06shares\"\x93\x01\n" +
+	"\x06shares\x18\x01 \x03(\v2\x13.muster.share.ShareR\x06shares\x12\x1a\n" +
+	"\baccepted\x18\x02 \x03(\aR\baccepted\x12\x1c\n" +
+	"\tspectator\x18\x03 \x01(\bR\tspectator\"\xad\x01\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\aR\x06number\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06preset\x18\x03 \x01(\tR\x06preset\x12(\n" +
 	"\x05ports\x18\x04 \x03(\v2\x12.muster.share.PortR\x05ports\x12\x1c\n" +
-	"\tbroadcast\x18\x05 \x01(\bR\tbroadcast\"N\n" +
+	"\tbroadcast\x18\x05 \x01(\bR\tbroadcast\x12\x18\n" +
+	"\afollows\x18\x06 \x01(\bR\afollows\"N\n" +
 	"\x04Port\x12\x10\n" +
 	"\x03udp\x18\x01 \x01(\bR\x03udp\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x12\x1c\n" +
