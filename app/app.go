@@ -36,7 +36,7 @@ func Open(o Options) (*App, error) {
 	acts := &activities{board: b}
 	a := &App{
 		Profile: profile, Finder: &Finder{board: b, profile: profile}, Doctor: &Doctor{board: b, profile: profile},
-		Room: RoomControls{acts}, Shares: ShareControls{acts}, Match: MatchControls{acts}, Replays: Replays{acts, profile.dir},
+		Room: RoomControls{acts}, Shares: ShareControls{acts, profile}, Match: MatchControls{acts}, Replays: Replays{acts, profile.dir},
 		board: b, activities: acts,
 	}
 	profile.networkChanged = a.refresh

@@ -17,6 +17,8 @@ type HostOptions struct {
 	Open                bool // admit whoever reaches the port, as a dedicated server that shares nothing always does
 	Seats               int
 	Match               Setup
+	// Share is the game that the lobby is for, as for ShareControls.Share. Empty is Skirmish.
+	Share string
 
 	Dedicated bool // take no seat
 }

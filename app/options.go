@@ -38,10 +38,12 @@ type Options struct {
 	// Such an App is for List and Doctor, and must not host or join.
 	Onlooker bool
 
-	// Shares are offered in every lobby: presets' IDs, or ports such as "tcp:3979".
+	// Shares are offered in every lobby: presets' IDs, programs, or ports such as "tcp:3979".
 	Shares        []string
 	SharePublicly bool // even in a public lobby with no password
 	AcceptShares  bool // everyone else's
+	Launch        bool // accept them, and start each one's game once
+	FreePorts     bool // accept them at other port numbers than the game's own
 
 	// OnEvent, if set, is called with one event at a time. It must not block for long.
 	OnEvent func(Event)

@@ -82,10 +82,12 @@ func (s Setup) settings(dedicated bool) (lobby.Settings, error) {
 	s.TickHz = s.rules(0).Rate()
 	data, err := json.Marshal(versionedSetup{setupVersion, s})
 	return lobby.Settings{
-		Label: "Skirmish, " + strings.ToLower(string(s.Mode)), Data: data,
+		Label: s.label(), Data: data,
 		JoinRunning: dedicated || s.Mode.authoritative(),
 	}, err
 }
+
+func (s Setup) label() string { return "Skirmish, " + strings.ToLower(string(s.Mode)) }
 
 func parseSetup(settings lobby.Settings) (Setup, error) {
 	var v versionedSetup

@@ -1,9 +1,12 @@
 package app
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/muster/muster/app/share"
 	"github.com/muster/muster/server/servertest"
 )
 
@@ -35,5 +38,40 @@ func TestAShareAmongFriendsIsWithdrawnWhenStrangersCanEnter(t *testing.T) {
 		bob.until("the open lobby", func(v View) bool { return v.Room.OpenToAll() })
 		bob.Shares.Share("openttd")
 		ada.until("the share again", shares(1))
+	})
+}
+
+func TestLobbyIsListedAsTheGameThatItShares(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		ada, bob := w.player("Ada"), w.player("Bob")
+		listed := func(want string) {
+			t.Helper()
+			ada.until("the label "+want, func(v View) bool { return v.Room.Settings.Label == want })
+			if games, _, err := bob.Finder.List(t.Context(), 2*time.Second); len(games) != 1 || games[0].Label != want {
+				t.Errorf("listed as %+v, want %s: %v", games, want, err)
+			}
+		}
+		gather(HostOptions{Share: "chocolate-doom"}, ada)
+		listed("Chocolate Doom")
+		v, _ := ada.View()
+		ada.Shares.Rename(v.Room.Shares[0].ID, "Doom II")
+		ada.Room.SetSetup(Setup{Mode: Rollback})
+		ada.until("the setup", func(v View) bool { return v.Room.Setup.Mode == Rollback })
+		listed("Doom II")
+		ada.Shares.Unshare(v.Room.Shares[0].ID)
+		listed("Skirmish, rollback")
+	})
+}
+
+func TestGuestsShareIsNotOfferedUnaskedInAnOpenLobby(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		ada, bob := w.player("Ada"), w.player("Bob")
+		gather(HostOptions{Open: true}, ada)
+		bob.startShares = []share.Game{{Ports: []share.Port{{Protocol: share.TCP, Number: 7000}}}}
+		v, _ := ada.View()
+		bob.Join(JoinOptions{Target: v.Room.Invite})
+		bob.until("the refusal", func(v View) bool { return errors.Is(v.Attempt.Err, ErrSharingInPublic) })
 	})
 }

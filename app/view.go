@@ -42,6 +42,7 @@ type View struct {
 	Match      *Match // Playing, Finished and Replaying
 	Replays    []ReplayInfo
 	Presets    share.Presets // the games that can be shared by name
+	Programs   Programs
 }
 
 // A Notice is something to tell the player that changes no stage.

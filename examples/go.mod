@@ -11,7 +11,7 @@ require (
 	github.com/coder/websocket v1.8.17 // indirect
 	github.com/ebitengine/gomobile v0.0.0-20240911145611-4856209ac325 // indirect
 	github.com/ebitengine/hideconsole v1.0.0 // indirect
-	github.com/ebitengine/purego v0.8.0 // indirect
+	github.com/ebitengine/purego v0.11.2 // indirect
 	github.com/flynn/noise v1.1.0 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/gtank/ristretto255 v0.1.2 // indirect

@@ -17,6 +17,7 @@ type printer interface {
 	event(app.Event)
 	games([]lobby.Listing)
 	presets(share.Presets)
+	running([]share.Running)
 	doctor(transport.Report, []transport.Finding)
 	failure(error)
 }
@@ -43,11 +44,3 @@ func printable(s string) string {
 func complain(stderr io.Writer, message string) { fmt.Fprintln(stderr, "muster:", printable(message)) }
 
 func checksumText(sum uint64) string { return fmt.Sprintf("%016x", sum) }
-
-func portNames(g share.Game) []string {
-	names := []string{}
-	for _, port := range g.Ports {
-		names = append(names, port.String())
-	}
-	return names
-}

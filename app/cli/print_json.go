@@ -165,6 +165,8 @@ func (p jsonPrinter) event(e app.Event) {
 		h := e.Peer.Health
 		p.print(peerLine{kind{"peer"}, e.Peer.Name, e.Peer.Path.String(), millis(h.RTT), millis(h.Jitter), fraction(h.Loss),
 			fraction(h.LossOut), fraction(h.LossAfterRepair), h.RecoveredByFEC, h.RecoveredByResend, int(h.SendRate), int(h.ReceiveRate)})
+	case app.ShareUse:
+		p.print(shareUseLine{kind{"share_use"}, e.Name, e.Share.Name, e.Accepted, e.Connected})
 	case app.Sharing:
 		p.print(sharingLine{kind{"sharing"}, string(e.Port.Protocol), e.Port.Number, e.Port.Local.String(), e.Share.Name})
 	case app.Started:
@@ -198,7 +200,7 @@ func (p jsonPrinter) games(games []lobby.Listing) {
 
 func (p jsonPrinter) presets(presets share.Presets) {
 	for _, g := range presets {
-		p.print(presetLine{kind{"preset"}, g.ID, g.Name, portNames(g)})
+		p.print(presetLine{kind{"preset"}, g.ID, g.Name, portNames(g.Ports)})
 	}
 }
 

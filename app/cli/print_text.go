@@ -45,11 +45,9 @@ func (p textPrinter) event(e app.Event) {
 				e.Peer.Name, e.Peer.Path, millis(h.RTT), millis(h.Jitter), 100*h.Loss))
 		}
 	case app.Sharing:
-		if e.Share.Mine {
-			p.say(fmt.Sprintf("You are sharing %s.", e.Port.Port))
-		} else {
-			p.say(strings.TrimSpace(fmt.Sprintf("%s is shared: give the game %s (%s). %s", e.Share.Name, e.Port.Local, e.Port.Protocol, e.Share.Hint)))
-		}
+		p.sharing(e)
+	case app.ShareUse:
+		p.shareUse(e)
 	case app.Started:
 		p.say(fmt.Sprintf("The match has started (%s): %s.", e.Mode, strings.Join(e.Players, ", ")))
 	case app.Ended:
@@ -146,7 +144,7 @@ func (p textPrinter) doctor(_ transport.Report, findings []transport.Finding) {
 func (p textPrinter) presets(presets share.Presets) {
 	rows := []string{"ID\tGAME\tPORTS"}
 	for _, g := range presets {
-		rows = append(rows, g.ID+"\t"+g.Name+"\t"+cmp.Or(strings.Join(portNames(g), ", "), "as the game announces"))
+		rows = append(rows, g.ID+"\t"+g.Name+"\t"+cmp.Or(strings.Join(portNames(g.Ports), ", "), "as the game announces"))
 	}
 	p.table(rows)
 }

@@ -84,21 +84,6 @@ func lanFindings(games []lobby.Listing, hint error) (findings []transport.Findin
 	return findings
 }
 
-func (p *program) gamesCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "games",
-		Short: "List the presets that --share takes, your own included",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			presets, err := app.Presets(p.flags.home)
-			if p.printer().presets(presets); err != nil {
-				return failure{err}
-			}
-			return nil
-		},
-	}
-}
-
 func (p *program) replayCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "replay FILE",

@@ -41,6 +41,9 @@ func (d Dir) Reports() string { return d.join("reports") }
 // Presets is the file in which a user describes more games to share.
 func (d Dir) Presets() string { return d.join("games.toml") }
 
+// GamePaths is the file that says where the player's other games are installed.
+func (d Dir) GamePaths() string { return d.join("game-paths.json") }
+
 func (d Dir) join(names ...string) string {
 	return filepath.Join(string(d), filepath.Join(names...))
 }

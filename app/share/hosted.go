@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ const lookSoonest, lookLatest, lookRest = 250 * time.Millisecond, 2 * time.Secon
 // A hosted share is one of this member's.
 type hosted struct {
 	share
+	again  string
 	routes []route
 	life   context.Context
 	end    context.CancelFunc
@@ -75,7 +77,7 @@ func (t *Tunnel) sharerOf(port Port) *hosted {
 // Program, or has no fixed port: then Share waits a few seconds to hear it announce one.
 func (t *Tunnel) Share(ctx context.Context, g Game) (ID, error) {
 	t.computer.survey()
-	h := &hosted{share: share{id: ID{t.mesh.Key(), rand.Uint32()}, follows: true}}
+	h := &hosted{share: share{id: ID{t.mesh.Key(), rand.Uint32()}, follows: true}, again: cmp.Or(g.ID, listPorts(g.Ports))}
 	switch {
 	case g.Program != program.Pick{}:
 		p, err := program.Find(t.config.Programs, g.Program)
@@ -84,6 +86,7 @@ func (t *Tunnel) Share(ctx context.Context, g Game) (ID, error) {
 		}
 		known := t.config.Presets.recognise(p)
 		h.locator = &followed{program.Follow(t.config.Programs, p), t.computer, t.config.Presets, known, g.Ports}
+		h.again = strings.TrimSuffix("program:"+p.Name+", "+listPorts(g.Ports), ", ")
 		known.Name = cmp.Or(g.Name, known.Name)
 		g = known
 	case len(g.Ports) == 0 && g.Announcement.Before != "":

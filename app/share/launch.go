@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/muster/muster/internal/atomicfile"
 )
@@ -36,44 +35,36 @@ func (l Launch) args(server netip.AddrPort) []string {
 	return args
 }
 
-// A Launcher starts games, and remembers where the player said that they are. It is safe for concurrent use.
-type Launcher struct {
-	file string
-
-	mu    sync.Mutex
-	paths map[string]string // by preset
-	err   error             // of reading the file, which is then not written
-}
+// A Launcher starts games. It keeps where the player said that they are in File, which may be missing.
+type Launcher struct{ File string }
 
 type pathsFile struct {
 	Version int               `json:"version"`
 	Paths   map[string]string `json:"paths"`
 }
 
-// NewLauncher keeps the player's choices in file, which may be missing.
-func NewLauncher(file string) *Launcher {
-	var saved pathsFile
-	data, err := os.ReadFile(file)
+func (l Launcher) read() (map[string]string, error) {
+	saved := pathsFile{Paths: map[string]string{}}
+	data, err := os.ReadFile(l.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+		return saved.Paths, nil
 	} else if err == nil {
 		err = json.Unmarshal(data, &saved)
 	}
 	if saved.Version > pathsVersion {
-		saved.Paths, err = nil, errors.New("a newer Muster wrote it")
+		return nil, errors.New("a newer Muster wrote it")
 	}
-	return &Launcher{file: file, paths: saved.Paths, err: err}
+	return saved.Paths, err
 }
 
 // Find returns a game's executable: the one that the player chose, or else one on the system's search path. It is
 // empty if the game is not installed, or its preset has no Launch.
-func (l *Launcher) Find(g Game) string {
+func (l Launcher) Find(g Game) string {
 	if len(g.Launch.Args) == 0 {
 		return ""
 	}
-	l.mu.Lock()
-	names := []string{l.paths[g.ID]}
-	l.mu.Unlock()
+	chosen, _ := l.read() // Choose reports a file that cannot be read.
+	names := []string{chosen[g.ID]}
 	for _, name := range g.Launch.Client {
 		names = append(names, name, filepath.Join("/usr/games", name)) // Debian's, which is not on every search path
 	}
@@ -86,7 +77,7 @@ func (l *Launcher) Find(g Game) string {
 }
 
 // Choose remembers where a game's executable is.
-func (l *Launcher) Choose(g Game, path string) error {
+func (l Launcher) Choose(g Game, path string) error {
 	if len(g.Launch.Args) == 0 {
 		return fmt.Errorf("the preset for %s does not say how to start it: give it a launch line in games.toml", g.Name)
 	}
@@ -97,27 +88,23 @@ func (l *Launcher) Choose(g Game, path string) error {
 	if err != nil {
 		return fmt.Errorf("that is not a program that can be started: %w", err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.err != nil {
-		return fmt.Errorf("cannot read %s: %w; move it away, and choose again", l.file, l.err)
+	chosen, err := l.read()
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w; move it away, and choose again", l.File, err)
 	}
 	paths := map[string]string{}
-	maps.Copy(paths, l.paths)
+	maps.Copy(paths, chosen)
 	paths[g.ID] = path
 	data, err := json.MarshalIndent(pathsFile{pathsVersion, paths}, "", "\t")
-	if err == nil {
-		err = atomicfile.Write(l.file, data)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		l.paths = paths
-	}
-	return err
+	return atomicfile.Write(l.File, data)
 }
 
 // Command returns what starts a game pointed at an accepted share. g must be one of this member's own presets.
 // All that it takes from the share is the address that this computer opened.
-func (l *Launcher) Command(g Game, s Share) (*exec.Cmd, error) {
+func (l Launcher) Command(g Game, s Share) (*exec.Cmd, error) {
 	path := l.Find(g)
 	switch {
 	case len(g.Launch.Args) == 0:

@@ -80,7 +80,8 @@ type world struct {
 	mu    sync.Mutex
 	port  uint16
 	heard time.Time
-	rival map[uint16]bool // announced while this world was open, and so another world's
+	// rival has the other ports that were announced: true if this world's was heard afterwards, so both were open.
+	rival map[uint16]bool
 }
 
 // maxRivals bounds the other worlds that are remembered.
@@ -94,14 +95,17 @@ func newWorld(c *computer, port uint16) *world {
 func (w *world) hear(port uint16) (moved bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if port != w.port {
-		if _, open := w.computer.locate(Port{TCP, w.port}); open && time.Since(w.heard) < hearTime || w.rival[port] {
-			if len(w.rival) < maxRivals {
-				w.rival[port] = true
-			}
-			return false
+	if port == w.port {
+		for other := range w.rival {
+			w.rival[other] = true
 		}
+	} else if _, open := w.computer.locate(Port{TCP, w.port}); w.rival[port] || open && time.Since(w.heard) < hearTime {
+		if _, known := w.rival[port]; !known && len(w.rival) < maxRivals {
+			w.rival[port] = false
+		}
+		return false
 	}
+	delete(w.rival, port)
 	moved, w.port, w.heard = port != w.port, port, time.Now()
 	return moved
 }

@@ -201,14 +201,14 @@ func TestLaunchTakesOnlyTheLocalAddressFromAShare(t *testing.T) {
 	file, self := filepath.Join(t.TempDir(), "paths.json"), must(os.Executable())
 	game := share.Game{ID: "arena", Name: "Arena", Launch: share.Launch{Args: []string{"+connect", "{address}", "--at={host}/{port}"}}}
 	offered := share.Share{Name: "--evil {port}", Accepted: true, Ports: []share.SharedPort{{Local: netip.MustParseAddrPort("127.0.0.1:7000")}}}
-	launcher := share.NewLauncher(file)
+	launcher := share.Launcher{File: file}
 	_, err := launcher.Command(game, offered)
 	mentions(t, err, "--locate arena=FILE")
 	mentions(t, launcher.Choose(game, filepath.Dir(file)), "not a program")
 	equal(t, "choose", launcher.Choose(game, `"`+self+`"`), nil)
-	cmd := must(share.NewLauncher(file).Command(game, offered))
+	cmd := must(launcher.Command(game, offered))
 	equal(t, "command", strings.Join(cmd.Args, " "), self+" +connect 127.0.0.1:7000 --at=127.0.0.1/7000")
 
 	equal(t, "write", os.WriteFile(file, []byte(`{"version": 2}`), 0o600), nil)
-	mentions(t, share.NewLauncher(file).Choose(game, self), "newer Muster")
+	mentions(t, launcher.Choose(game, self), "newer Muster")
 }

@@ -22,7 +22,9 @@ type Share struct {
 	// Name is the game's, or else its ports. Hint says where in the game the address goes.
 	Name, Hint string
 	// Preset is the ID of the one of this member's own presets that fits, if any.
-	Preset         string
+	Preset string
+	// Again is what [Presets.Parse] reads as the same game on another day. It is set for this member's own.
+	Again          string
 	Mine, Accepted bool
 	// HoldsPorts says that it was accepted at the game's own UDP port numbers, which [Tunnel.FreePorts] gives up.
 	HoldsPorts bool
@@ -131,7 +133,7 @@ func (s *share) view() Share {
 
 func (t *Tunnel) viewHosted(h *hosted) Share {
 	v := h.view()
-	v.Mine = true
+	v.Mine, v.Again = true, h.again
 	for _, r := range h.routes {
 		v.Ports = append(v.Ports, SharedPort{r.Port, netip.AddrPortFrom(r.at, r.Number), r.open})
 	}

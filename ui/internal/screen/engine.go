@@ -41,6 +41,11 @@ type Engine struct {
 		Unshare(share.ID)
 		Accept(share.ID)
 		Decline(share.ID)
+		Rename(id share.ID, name string)
+		FreePorts(share.ID)
+		Play(share.ID)
+		ListRunning()
+		Locate(preset, path string) error
 	}
 	Match interface {
 		Frame() (app.Frame, bool)

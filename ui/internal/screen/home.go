@@ -107,9 +107,9 @@ func (s *homeScreen) clipboardOffer() kit.Node {
 }
 
 func (s *homeScreen) hostCard() kit.Node {
-	host := kit.Button{Label: tr("Host a game"), Icon: look.Plus, Weight: kit.Primary, OnPress: func() { s.w.engine.Host(app.HostOptions{}) }}
+	host := kit.Button{Label: tr("Host a game"), Icon: look.Plus, Weight: kit.Primary, OnPress: func() { s.w.engine.Host(app.HostOptions{Share: s.hosting.game.game}) }}
 	return card(
-		kit.Column(heading(tr("Host")), paragraph(tr("Play Skirmish with friends or the computer, or share any LAN game."))).Gap(2),
+		kit.Row(kit.Column(heading(tr("Host")), paragraph(tr("Play Skirmish, or any LAN game."))).Gap(2).Grow(1), s.hosting.purpose(func() {})).Gap(8),
 		kit.Row(kit.Column(host).Grow(1), kit.Button{Label: tr("Options"), OnPress: func() { s.hosting.open() }}).Gap(8),
 	)
 }

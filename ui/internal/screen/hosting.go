@@ -19,6 +19,7 @@ type hostForm struct {
 	lan, public         bool
 	reopen              bool // once the engine is back at home
 	seats               int
+	game                pick // what the lobby is for; zero is Skirmish
 	err                 error
 }
 
@@ -41,10 +42,11 @@ func (f *hostForm) submit() {
 	f.err = cmp.Or(text.Check(tr("title"), f.title.Text, text.MaxTitle), text.Check(tr("game ID"), f.id.Text, text.MaxID))
 	if f.err == nil {
 		f.w.closeDialog()
-		f.w.engine.Host(app.HostOptions{
+		o := app.HostOptions{
 			Title: f.title.Text, ID: f.id.Text, Password: f.password.Text,
-			LAN: f.lan, Public: f.public && f.listable(), Seats: f.seats,
-		})
+			LAN: f.lan, Public: f.public && f.listable(), Seats: f.seats, Share: f.game.game,
+		}
+		f.w.amongStrangers(o.Share != "" && o.Public && o.Password == "", func() { f.w.engine.Host(o) })
 	}
 	f.w.update()
 }
@@ -64,7 +66,7 @@ func (f *hostForm) build() (kit.Node, []kit.Node) {
 		counts[i] = strconv.Itoa(n)
 	}
 	return kit.Column(
-		labelled(tr("Title"), kit.Object(f.title), ""),
+		kit.Row(labelled(tr("Title"), kit.Object(f.title), "").Grow(1), labelled(tr("Game"), f.purpose(f.open), "")).Gap(12),
 		kit.Row(
 			labelled(tr("Game ID"), kit.Object(f.id), "").Grow(1),
 			labelled(tr("Password"), kit.Object(f.password), "").Grow(1),

@@ -3,7 +3,12 @@ package screen
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
+
+	"fyne.io/fyne/v2"
+	files "fyne.io/fyne/v2/dialog"
 
 	"github.com/muster/muster/app/share"
 	"github.com/muster/muster/ui/internal/kit"
@@ -42,59 +47,145 @@ func shareTotals(shares []share.Share) kit.Node {
 }
 
 func (s *roomScreen) shareRow(game share.Share) kit.Node {
-	engine, c := s.w.engine, look.Colours()
 	id := fmt.Sprint(game.ID.Owner.Short(), game.ID.Number)
-	owner, _ := s.w.view.Room.Member(game.ID.Owner)
-	by := trf("Shared by %s", owner.Name)
-	action := kit.Button{Name: "share " + id, Small: true, Label: tr("Accept"), Weight: kit.Primary, OnPress: func() { engine.Shares.Accept(game.ID) }}
-	switch {
-	case game.Mine:
-		by, action.Label, action.Weight, action.OnPress = tr("Shared by you"), tr("Stop sharing"), kit.Plain, func() { engine.Shares.Unshare(game.ID) }
-	case game.Accepted:
-		action.Label, action.Weight, action.OnPress = tr("Disconnect"), kit.Plain, func() { engine.Shares.Decline(game.ID) }
+	by, details := tr("Shared by you"), kit.Column().Gap(8)
+	var actions []kit.Node
+	if game.Mine {
+		actions = s.sharerActions(game, id)
+		details.Add(s.shareUsers(game), kit.Note(dotted(portList(game.Ports), shareTraffic(game.Traffic))).Wrap())
+	} else {
+		owner, known := s.w.view.Room.Member(game.ID.Owner)
+		by, actions = when(known, trf("Shared by %s", owner.Name)), s.guestActions(game, id)
+		details.Add(kit.If(game.Accepted, s.howToJoin(game, id)))
 	}
-	row := kit.Column(kit.Row(
-		emblem(look.Share, c.Link, 36), kit.Column(kit.Text(game.Name).Bold(), kit.Note(by)).Grow(1), listening(game), action,
-	).Gap(10)).Gap(8)
-	if game.Mine || game.Accepted {
-		addresses := kit.Row().Gap(6)
-		for _, p := range game.Ports {
-			if !game.Mine && p.Local.IsValid() {
-				addresses.Add(kit.Row(
-					caption(strings.ToUpper(string(p.Protocol))), kit.Text(p.Local.String()).Size(13).Bold(),
-					s.w.copyButton(kit.Button{Name: fmt.Sprint("copy ", id, p.Port), Weight: kit.Quiet, Small: true}, p.Local.String()),
-				).Gap(7).Pad(9, 2).Fill(c.Background, 8).Border(c.Line))
-			}
+	return kit.Column(
+		kit.Row(emblem(look.Share, look.Colours().Link, 36), kit.Column(kit.Text(game.Name).Bold(), kit.Note(by)).Grow(1), listening(game)).Add(actions...).Gap(8),
+		kit.If(!details.Empty(), details),
+		kit.If(game.Problem != "", banner(look.Warning, look.Colours().Warn, sentence(game.Problem))),
+	).Gap(8)
+}
+
+func (s *roomScreen) sharerActions(game share.Share, id string) []kit.Node {
+	w := s.w
+	rename := func() {
+		name := kit.NewEntry(game.Name)
+		w.ask(tr("Rename"), tr("Members see this name, and so do lists of games."), tr("Save"), name, func(name string) { w.engine.Shares.Rename(game.ID, name) })
+	}
+	unshare := func() { w.engine.Shares.Unshare(game.ID) }
+	stop := unshare
+	if game.InUse() {
+		stop = func() {
+			w.confirm(trf("Stop sharing %s?", game.Name), trf("This disconnects %s from the game.", names(s.userNames(game, true))), tr("Stop sharing"), unshare)
 		}
-		row.Add(
-			kit.If(!addresses.Empty(), addresses.Flow()),
-			kit.If(!game.Mine, paragraph(cmp.Or(game.Hint, tr("Give the game this address, as if its server were on your computer.")))),
-			kit.Note(dotted(when(game.Mine, portList(game.Ports)), shareTraffic(game.Traffic))).Wrap(),
-		)
 	}
-	return row.Add(kit.If(game.Problem != "", banner(look.Warning, c.Warn, sentence(game.Problem))))
+	return []kit.Node{
+		kit.Button{Name: "rename " + id, Label: tr("Rename"), Weight: kit.Quiet, Small: true, OnPress: rename},
+		kit.Button{Name: "share " + id, Label: tr("Stop sharing"), Small: true, OnPress: stop},
+	}
 }
 
-func portList(ports []share.SharedPort) string {
-	list := make([]string, len(ports))
-	for i, p := range ports {
-		list[i] = p.String()
+func (s *roomScreen) userNames(game share.Share, connected bool) (all []string) {
+	for _, m := range s.w.view.Room.Members {
+		if slices.Contains(game.Users, share.User{Key: m.Key, Connected: connected}) {
+			all = append(all, m.Name)
+		}
 	}
-	return strings.Join(list, ", ")
+	return all
 }
 
-// listening says whether the game's server is running. Only a TCP port can prove that it is not.
-func listening(game share.Share) kit.Node {
-	var state kit.Node
+func (s *roomScreen) shareUsers(game share.Share) kit.Node {
+	users, c := kit.Row().Gap(6), look.Colours()
+	for _, name := range s.userNames(game, true) {
+		users.Add(badge(look.Check, trf("%s is connected", name), c.Good))
+	}
+	for _, name := range s.userNames(game, false) {
+		users.Add(badge(look.Clock, trf("%s has accepted", name), c.Link))
+	}
+	if users.Empty() {
+		return paragraph(tr("Nobody has accepted yet."))
+	}
+	return users.Flow()
+}
+
+// guestActions name the game to be started by this player's own preset, never by what the sharer calls it.
+func (s *roomScreen) guestActions(game share.Share, id string) []kit.Node {
+	shares, preset := s.w.engine.Shares, s.w.view.Presets.ByID(game.Preset)
+	seated := !s.w.view.Room.Me().Spectator
+	accept := kit.Button{Name: "share " + id, Small: true, Label: tr("Accept"), Weight: kit.Primary, OnPress: enabled(seated, func() { shares.Accept(game.ID) })}
+	if game.Accepted {
+		accept.Label, accept.Weight, accept.OnPress = tr("Disconnect"), kit.Plain, func() { shares.Decline(game.ID) }
+	}
+	if !s.w.view.Programs.Installed[preset.ID] {
+		return []kit.Node{accept}
+	}
+	accept.Weight = kit.Plain
+	return []kit.Node{accept, kit.Button{
+		Name: "play " + id, Label: when(game.Name == preset.Name, tr("Play")) + when(game.Name != preset.Name, trf("Start %s", preset.Name)),
+		Icon: look.Play, Weight: kit.Primary, Small: true, OnPress: enabled(seated && game.Running(), func() { shares.Play(game.ID) }),
+	}}
+}
+
+// howToJoin shows the address for the game. Without a preset, nothing says which of several ports that is.
+func (s *roomScreen) howToJoin(game share.Share, id string) kit.Node {
+	w, c, preset := s.w, look.Colours(), s.w.view.Presets.ByID(game.Preset)
+	addresses := kit.Row().Gap(6)
+	var shown []netip.AddrPort
 	for _, p := range game.Ports {
-		if p.Listening {
-			return badge(look.Check, tr("Running"), look.Colours().Good)
-		}
-		if p.Protocol == share.TCP {
-			state = badge(look.Warning, tr("Not running"), look.Colours().Warn)
+		if p.Local.IsValid() && !slices.Contains(shown, p.Local) && (preset.ID == "" || len(shown) == 0) {
+			shown = append(shown, p.Local)
+			addresses.Add(kit.Row(
+				kit.Text(p.Local.String()).Size(13).Bold(),
+				w.copyButton(kit.Button{Name: fmt.Sprint("copy ", id, p.Port), Weight: kit.Quiet, Small: true}, p.Local.String()),
+			).Gap(7).Pad(9, 2).Fill(c.Background, 8).Border(c.Line))
 		}
 	}
-	return state
+	aside := func(text string, action kit.Button) kit.Node {
+		action.Weight, action.Small = kit.Quiet, true
+		return kit.Row(kit.Column(kit.Note(text).Wrap()).Grow(1), action).Gap(8)
+	}
+	return kit.Column(
+		kit.If(!addresses.Empty(), addresses.Flow()),
+		paragraph(cmp.Or(game.Hint, tr("Look in the game's LAN list, or give it this address."))),
+		kit.If(len(preset.Launch.Args) > 0 && !w.view.Programs.Installed[preset.ID], aside(trf("Muster can start %s for you, once it knows where that is.", preset.Name),
+			kit.Button{Name: "locate " + id, Label: tr("Find the game"), OnPress: func() { w.locate(preset) }})),
+		kit.If(game.HoldsPorts, aside(tr("If the game says that its port is in use, that is Muster holding it."),
+			kit.Button{Name: "free " + id, Label: tr("Free the port"), OnPress: func() { w.engine.Shares.FreePorts(game.ID) }})),
+		kit.Note(shareTraffic(game.Traffic)),
+	).Gap(6)
+}
+
+// locate asks where a game's executable is.
+func (w *Window) locate(preset share.Game) {
+	path := kit.NewEntry(strings.Join(preset.Launch.Client, ", "))
+	var err error
+	path.OnSubmitted = func(file string) {
+		if err = w.engine.Shares.Locate(preset.ID, file); err == nil {
+			w.closeDialog()
+		}
+		w.update()
+	}
+	browse := func() {
+		files.ShowFileOpen(func(file fyne.URIReadCloser, _ error) {
+			if file != nil {
+				file.Close()
+				path.SetText(file.URI().Path())
+			}
+		}, w.Window)
+	}
+	w.openDialog(trf("Where is %s?", preset.Name), func() (kit.Node, []kit.Node) {
+		return kit.Column(
+			paragraph(tr("Choose the program that starts the game. Muster remembers it.")),
+			kit.Row(kit.Column(kit.Object(path)).Grow(1), kit.Button{Label: tr("Browse"), OnPress: browse}).Gap(8), problem(err),
+		).Gap(12), []kit.Node{kit.Button{Label: tr("Save"), Weight: kit.Primary, OnPress: func() { path.OnSubmitted(path.Text) }}}
+	})
+	w.focus(path)
+}
+
+func listening(game share.Share) kit.Node {
+	if game.Running() {
+		return badge(look.Check, tr("Running"), look.Colours().Good)
+	}
+	return badge(look.Warning, tr("Not running"), look.Colours().Warn)
 }
 
 func shareTraffic(t share.Traffic) string {
@@ -103,38 +194,7 @@ func shareTraffic(t share.Traffic) string {
 
 func (s *roomScreen) chooseShare() {
 	w := s.w
-	ports := kit.NewEntry("tcp:7777, udp:7000-7003")
-	var err error
-	submit := func(text string) {
-		if _, err = w.view.Presets.Parse(text); err == nil {
-			w.closing(func() { s.share(text) })()
-		}
-		w.update()
-	}
-	ports.OnSubmitted = submit
-	w.openDialog(tr("Share a game"), func() (kit.Node, []kit.Node) {
-		games := kit.Row().Gap(6)
-		for _, g := range w.view.Presets {
-			games.Add(kit.Button{Label: g.Name, OnPress: func() { submit(g.ID) }})
-		}
-		return kit.Column(
-			paragraph(tr("Start the game's server on this computer, then choose it here. Members of this lobby can reach its ports, and nothing else.")),
-			games.Flow(),
-			labelled(tr("Or type its ports"), kit.Object(ports), ""),
-			problem(err),
-		).Gap(14), []kit.Node{kit.Button{Label: tr("Share"), Weight: kit.Primary, OnPress: func() { submit(ports.Text) }}}
+	w.pickGame(tr("Share a game"), tr("Share"), func(p pick) {
+		w.amongStrangers(w.view.Room != nil && w.view.Room.OpenToAll(), func() { w.engine.Shares.Share(p.game) })
 	})
-	w.focus(ports)
-}
-
-// share asks first when strangers could walk in.
-func (s *roomScreen) share(game string) {
-	w := s.w
-	if !w.view.Room.OpenToAll() {
-		w.engine.Shares.Share(game)
-		return
-	}
-	w.confirm(tr("Share with strangers?"),
-		tr("This lobby is listed publicly and has no password, so anyone can join it and reach that game on your computer."),
-		tr("Share anyway"), func() { w.engine.Shares.Share(game) })
 }
