@@ -85,6 +85,15 @@ func Join[R match.Report](ctx context.Context, c Config, target string, o lobby.
 	return enter(l, c, start), nil
 }
 
+// EnterGroup joins a group's lobby, or opens it if nobody is there: see [lobby.EnterGroup].
+func EnterGroup[R match.Report](ctx context.Context, c Config, g lobby.Group, open lobby.HostOptions, join lobby.JoinOptions, start Starter[R]) (*Game[R], error) {
+	l, err := lobby.EnterGroup(ctx, c.lobby(), g, open, join)
+	if err != nil {
+		return nil, err
+	}
+	return enter(l, c, start), nil
+}
+
 func enter[R match.Report](l *lobby.Lobby, c Config, start Starter[R]) *Game[R] {
 	ctx, stop := context.WithCancel(context.Background())
 	g := &Game[R]{requests: newRequests(l), config: c, start: start, stop: stop}

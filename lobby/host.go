@@ -52,7 +52,12 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 			return l, err
 		}
 	}
-	c.Transport.NoRelay = c.Transport.NoRelay || o.Dedicated
+	return found(ctx, c, r, nil)
+}
+
+// found opens a new lobby with r. origin is for its [room.Resume].
+func found(ctx context.Context, c Config, r *room.Room, origin []byte) (*Lobby, error) {
+	c.Transport.NoRelay = c.Transport.NoRelay || r.Dedicated
 	l, err := open(ctx, c)
 	if err != nil {
 		return nil, err
@@ -60,11 +65,12 @@ func Host(ctx context.Context, c Config, o HostOptions) (*Lobby, error) {
 	authority := l.meeting.found()
 	lobby := authority.Lobby()
 	me := &room.Member{Key: l.self[:], Seat: -1, Name: c.Name}
-	if o.Dedicated {
+	if r.Dedicated {
 		me.Seat, me.Spectator = room.ServerSeat, true
 	}
-	r.Lobby, l.asked = lobby[:], digest(r.Settings)
-	r.SetPassword(c.Password)
+	if r.Lobby, l.origin, l.asked = lobby[:], origin, digest(r.Settings); c.Password != "" {
+		r.SetPassword(c.Password)
+	}
 	r.Add(me)
 	node := room.NewHost(time.Now(), l.self, r, authority)
 	if err := l.meeting.claim(ctx, r, authority); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/rendezvous"
@@ -127,7 +128,9 @@ type call struct {
 // way that is known, and returns once it is refused or the two are linked.
 func (s *search) greet(to call, dial func(hello []byte) error) error {
 	callee := room.Callee{Key: to.Contact.Key, Lobby: to.Lobby, Pinned: to.pinned}
-	if to.ticket != nil {
+	if g := s.target.group; g != nil {
+		callee.Lobby, callee.Tickets = directory.Key{}, g.Passes // any lobby of the group's will do
+	} else if to.ticket != nil {
 		callee.Tickets = [][]byte{to.ticket}
 	}
 	var last *room.Refusal

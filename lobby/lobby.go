@@ -69,6 +69,9 @@ type Config struct {
 	// the lobby; a host comes back as an ordinary member. If that fails they go on as if Resume were nil.
 	// If the lobby is not as Host's options ask, Host opens a new one, or for a chosen ID says what differs.
 	Resume []byte
+	// Groups are those that this player has stored. On coming to one of them by any means, the player tells its
+	// host of members and removals that the host has missed.
+	Groups []Group
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -116,6 +119,7 @@ type Lobby struct {
 	channel *transport.Channel
 	self    transport.Key
 	meeting *meeting
+	groups  []*room.Room // of config.Groups
 
 	ctx     context.Context // ends when the lobby is over
 	cancel  context.CancelFunc
@@ -135,6 +139,10 @@ func open(ctx context.Context, c Config) (*Lobby, error) {
 	if c.Transport.Identity.IsZero() {
 		c.Transport.Identity = transport.NewIdentity()
 	}
+	groups, err := c.groups()
+	if err != nil {
+		return nil, err
+	}
 	mesh, err := transport.Listen(ctx, c.Transport)
 	if err != nil {
 		return nil, err
@@ -145,7 +153,7 @@ func open(ctx context.Context, c Config) (*Lobby, error) {
 		return nil, err
 	}
 	l := &Lobby{
-		config: c, mesh: mesh, channel: channel, self: mesh.Key(),
+		config: c, mesh: mesh, channel: channel, self: mesh.Key(), groups: groups,
 		calls: make(chan func()), done: make(chan struct{}),
 	}
 	l.meeting = newMeeting(c, mesh)

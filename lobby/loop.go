@@ -25,13 +25,17 @@ type loop struct {
 	origin, asked []byte             // see room.Resume
 	named         []transport.Member // as last given to the mesh
 	carriers      rendezvous.Status
-	answers       []func() // run once the state that they speak of is published
-	err           error    // once set, this turn is the last
+	stopRivals    context.CancelFunc // nil unless hosting a group
+	answers       []func()           // run once the state that they speak of is published
+	err           error              // once set, this turn is the last
 }
 
 // start runs the lobby until it ends.
 func (l *Lobby) start(node *room.Node) {
 	l.node = node
+	for _, saved := range l.groups {
+		node.Remember(saved.Group)
+	}
 	l.workers.Go(l.accept)
 	go l.run()
 }
@@ -85,6 +89,7 @@ func (l *Lobby) turn() (due <-chan time.Time) {
 	l.node.Amend(l.meeting.note)
 	v := l.node.View()
 	if l.err = cmp.Or(l.err, errorOf(v.Ended)); l.err == nil && v.Room != nil {
+		l.hostGroup(v)
 		l.meeting.attend(v.Room, v.Authority, v.Inboxes)
 		if !slices.Equal(v.Links, l.named) {
 			l.named = v.Links

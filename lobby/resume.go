@@ -37,6 +37,9 @@ func (l *Lobby) resume(r *room.Room) []byte {
 		Version: resumeVersion, Self: l.self[:], Lobby: r.Lobby, Match: match, Id: r.Id, Origin: l.origin, Settings: l.asked,
 		Server: l.carriers.Server, Trackers: r.Trackers,
 	}
+	if r.Group != nil {
+		saved.Group = r.Group.ID()
+	}
 	for _, m := range r.Members {
 		if transport.Key(m.Key) != l.self && len(m.Contact) > 0 {
 			saved.Members = append(saved.Members, &room.Member{Contact: m.Contact, Inbox: m.Inbox})

@@ -136,6 +136,9 @@ func (s *search) compatible(lead rendezvous.Lead) error {
 func (s *search) follow(lead rendezvous.Lead) {
 	key := lead.Contact.Key
 	d := s.dials[key]
+	if g := s.target.group; g != nil && g.Read(key, lead.Note) == nil {
+		return
+	}
 	if lead.Protocol != 0 && !key.IsZero() && errors.Is(s.missed, errGone) {
 		s.missed = nil // another carrier has it after all
 	}

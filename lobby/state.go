@@ -37,6 +37,8 @@ type State struct {
 	// Open is [HostOptions.Open]. Guarded is set once someone has been kicked: from then on, whoever lacks an
 	// invite made after the last kick must knock.
 	Open, Guarded bool
+	// Group is nil unless the lobby is a group's.
+	Group *Group
 	// Knocks are for the host to answer, with [Lobby.Admit] or [Lobby.Decline]. There are at most eight.
 	Knocks []Knock
 	// Chat holds the last 200 lines since this member joined.

@@ -24,7 +24,7 @@ type target struct {
 	contact  transport.Contact // the invite's
 	ids      []string          // the whole text; then, with a server, the part before the @
 	code     string            // the generated ID that the text is or holds
-	group    rendezvous.Group
+	group    *room.Group       // as stored, if that is what is looked for
 	server   string
 	trackers []string
 	address  string // host:port
@@ -115,7 +115,7 @@ func inviteTarget(v invite.Invite) (target, error) {
 
 func (t target) query() rendezvous.Query {
 	q := rendezvous.Query{Venue: rendezvous.Venue{Server: t.server, Trackers: t.trackers}, Host: t.contact, Address: t.address, Bare: t.bare}
-	q.Code, q.Group = t.code, t.group
+	q.Code = t.code
 	if v := t.invite; v != nil {
 		q.Lobby, q.Reply, q.Published = v.Lobby, v.Flags&invite.NoReply == 0, v.Flags&invite.Published != 0
 	} else if len(t.ids) > 0 {

@@ -31,6 +31,7 @@ func (l *Lobby) describe(v room.View) State {
 	l.meeting.describe(&s, r)
 	s.Host, s.Seats, s.Settings = transport.Key(r.Host), int(r.Seats), settingsOf(r.Settings)
 	s.Locked, s.LANOnly, s.Public, s.Dedicated = r.Locked, r.Lan, r.Public, r.Dedicated
+	s.Group = l.describeGroup(v)
 	s.Open, s.Guarded, s.Resume = r.Open, r.Guarded, l.resume(r)
 	// A successor who is alone, and whose predecessor still answers the address server, was the one cut off.
 	usurped := v.Authority != nil && r.Present() == 1 && l.carriers.Failure != nil && errors.Is(l.carriers.Failure, directory.ErrHeld)

@@ -1,10 +1,10 @@
 package rendezvous
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -175,14 +175,13 @@ func (m *musterd) Find(q Query) (finders []Finder) {
 	if q.ID != "" && m.Server != "" && text.Check("", q.ID, text.MaxID) == nil {
 		finders = append(finders, m.poll(m.uplink(m.Server), q.ID, q.Lobby))
 	}
-	if q.Group != (Group{}) {
-		q.Server = cmp.Or(q.Server, m.Server)
+	for _, url := range slices.Compact([]string{q.Server, m.Server}) {
+		for i := 0; q.Group != (Group{}) && m.uplink(url) != nil && i < groupSlots; i++ {
+			finders = append(finders, m.watchSlot(m.uplink(url), q.Group, i))
+		}
 	}
 	switch u := m.uplink(q.Server); {
 	case u != nil && q.Group != Group{}:
-		for i := range groupSlots {
-			finders = append(finders, m.watchSlot(u, q.Group, i))
-		}
 	case u != nil && len(q.Members) > 0:
 		m.homes[q.Lobby] = q.Server
 		finders = append(finders, m.members(u, q))

@@ -69,9 +69,10 @@ type gate struct {
 }
 
 type arrival struct {
-	hello *Hello
-	at    time.Time
-	local bool // it was let in for being on the LAN, which only its link can prove
+	hello  *Hello
+	at     time.Time
+	local  bool // it was let in for being on the LAN, which only its link can prove
+	member bool // of the group, who watches if there is no seat
 }
 
 func newGate() gate {
@@ -87,6 +88,7 @@ const (
 	earlierInvite
 	gameID
 	currentInvite
+	groupMember
 )
 
 func credentialOf(r *Room, guest Key, hello *Hello) credential {
@@ -99,14 +101,18 @@ func credentialOf(r *Room, guest Key, hello *Hello) credential {
 		return id != "" && holds(ticket[:])
 	}
 	switch {
+	case r.Group.entry(guest).Belongs(), r.Group != nil && holds(r.Group.pass()):
+		return groupMember
 	case len(hello.Tickets) == 0:
 		return noTicket
 	case holds(r.Ticket):
 		return currentInvite
 	case knows(r.Id), knows(r.Code):
 		return gameID
-	case slices.ContainsFunc(r.EarlierTickets, holds):
+	case slices.ContainsFunc(r.EarlierTickets, holds), slices.ContainsFunc(r.Group.GetPasses(), holds):
 		return earlierInvite
+	case hello.Lobby == nil: // passes, of which this host has yet to hear
+		return noTicket
 	}
 	return voidTicket
 }
@@ -120,7 +126,8 @@ func (g *gate) judge(now time.Time, r *Room, a Applicant, hello *Hello) *Refusal
 	if shown == voidTicket {
 		return &Refusal{Code: Code_EXPIRED}
 	}
-	if r.Locked {
+	member := shown == groupMember
+	if r.Locked && !member {
 		if refusal := g.lock.judge(now, r, a, hello, guesser(a.Addr, shown == currentInvite)); refusal != nil {
 			return refusal
 		}
@@ -128,11 +135,11 @@ func (g *gate) judge(now time.Time, r *Room, a Applicant, hello *Hello) *Refusal
 	if len(g.arrivals) >= maxArrivals {
 		return &Refusal{Code: Code_THROTTLED}
 	}
-	if refusal := r.Vacancy(a.Key, hello.Spectate); refusal != nil {
+	if refusal := r.Vacancy(a.Key, hello.Spectate || member || hello.Rival); refusal != nil {
 		return refusal
 	}
 	addressSuffices := r.Public || (r.Open || r.Locked) && !r.Renewed
-	entitled := shown == currentInvite || a.Vouched || !r.Guarded && (shown == gameID || addressSuffices)
+	entitled := shown >= currentInvite || a.Vouched || !r.Guarded && (shown == gameID || shown == noTicket && addressSuffices)
 	local := !entitled && !r.Guarded && a.Local
 	// One who was missing is no newcomer, unless all that is known of them is a member's word.
 	if !entitled && !local && r.Known(a.Key).GetSession() == 0 {
@@ -141,21 +148,23 @@ func (g *gate) judge(now time.Time, r *Room, a Applicant, hello *Hello) *Refusal
 		}
 	}
 	delete(g.lock.trials, a.Key)
-	g.arrivals[a.Key] = arrival{hello, now, local}
+	g.arrivals[a.Key] = arrival{hello, now, local, member}
 	return nil
 }
 
 func (g *gate) arriving(key Key) bool { return g.arrivals[key].hello != nil }
 
-// arrive returns the hello of a guest who is now linked as they must be, or else nil.
-func (g *gate) arrive(p *peer) *Hello {
+// arrive returns the arrival of a guest who is now linked as they must be, or else one with no hello.
+func (g *gate) arrive(p *peer) arrival {
 	a := g.arrivals[p.key]
 	if a.local && !p.local {
-		return nil
+		return arrival{}
 	}
-	delete(g.arrivals, p.key)
-	return a.hello
+	g.forget(p.key)
+	return a
 }
+
+func (g *gate) forget(key Key) { delete(g.arrivals, key) }
 
 // expire returns those who are no longer expected.
 func (g *gate) expire(t *timer) (late []Key) {

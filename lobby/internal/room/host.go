@@ -86,20 +86,31 @@ func (h *host) dismiss(p *peer, why *Refusal) {
 
 // seat puts a peer that follows this host on the roster, if it is arriving or was missing.
 func (h *host) seat(p *peer) {
+	r := h.room
+	if r.Group != nil && p.follows(p.key) && h.gate.arrivals[p.key].hello.GetRival() {
+		// Among the missing, it is a rival like any other.
+		if hello := h.gate.arrive(p).hello; hello != nil && r.Known(p.key) == nil {
+			r.Lose(&Member{Key: p.key[:], Name: Name(hello.Name)})
+			h.revision++
+		}
+	}
 	if !p.follows(h.self) || !h.hears(p) {
 		return
 	}
-	r, hello := h.room, h.gate.arrive(p)
-	m := r.Member(p.key)
+	m, arrival := r.Member(p.key), h.gate.arrive(p)
+	hello := arrival.hello
 	switch {
 	case m != nil:
 	case hello != nil:
-		if refusal := r.Vacancy(p.key, hello.Spectate); refusal != nil {
+		if refusal := r.Vacancy(p.key, hello.Spectate || arrival.member); refusal != nil {
 			h.dismiss(p, refusal)
 			return
 		}
 		m = &Member{Key: p.key[:], Seat: -1, Name: hello.Name, Spectator: hello.Spectate}
-		r.Add(m)
+		if !r.Readmit(m) { // it was banned on the way in
+			h.dismiss(p, &Refusal{Code: Code_BANNED})
+			return
+		}
 		p.firstLine = h.chat.seq
 		h.announce("%s joined", m.Name)
 		h.revision++

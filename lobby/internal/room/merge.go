@@ -45,7 +45,13 @@ func (r *replica) standingOf(p *peer) standing {
 	return p.standing
 }
 
-func (h *host) standing() standing { return standingOf(h.lobby, h.self, h.room.Proof) }
+// seniorTo goes by the keys alone for two who have each opened the same group, as neither derives from the other.
+func (h *host) seniorTo(p *peer) bool {
+	if h.room.Group != nil && !bytes.Equal(p.stance.GetLobby(), h.room.Lobby) {
+		return h.self.Compare(p.key) < 0
+	}
+	return senior(standingOf(h.lobby, h.self, h.room.Proof), h.standingOf(p))
+}
 
 // senior reports whether a is fewer successions than b from the first host, or else was earlier in line.
 func senior(a, b standing) bool {
@@ -88,7 +94,7 @@ func (h *host) meetRivals() {
 		case !h.rival(p) || !h.hears(p):
 		case !bytes.Equal(p.told.GetProof(), r.Proof) || len(p.queue) > 0:
 			h.wake(retry)
-		case h.elapsed(p.claimed, claimInterval) && senior(h.standingOf(p), h.standing()):
+		case h.elapsed(p.claimed, claimInterval) && !h.seniorTo(p):
 			p.claimed = h.now
 			p.send(&Envelope_Claim{r})
 			h.wake(claimInterval)
@@ -107,8 +113,8 @@ func (h *host) onRival(p *peer, e *Envelope, heirKey ed25519.PrivateKey) bool {
 	switch {
 	case !h.rival(p):
 	case e.GetOverrule():
-		return senior(h.standingOf(p), h.standing())
-	case e.GetClaim().Clean() == nil && senior(h.standing(), h.standingOf(p)):
+		return !h.seniorTo(p)
+	case e.GetClaim().Clean() == nil && h.seniorTo(p):
 		return p.key == h.heir || h.onClaim(p, e.GetClaim())
 	case e.GetYield().GetRoom().Clean() == nil:
 		h.onYield(p, e.GetYield(), heirKey)
@@ -148,7 +154,7 @@ func (h *host) handOver(to *peer) {
 	to.send(&Envelope_Yield{&Yield{Room: h.room, Grant: h.grantFor(to, 0)}})
 	// A last room names the new host, whom some of these members may never have met.
 	h.room.Host = to.key[:]
-	if senior(h.standingOf(to), h.standing()) { // a junior announced itself when it took over
+	if !h.seniorTo(to) { // a junior announced itself when it took over
 		h.announce("%s is the host now", h.room.Known(to.key).Name)
 	}
 	h.revision++

@@ -23,6 +23,7 @@ type Node struct {
 	replica
 	election election
 	requests requests
+	memory   memory
 	host     *host // nil unless this member is the host
 
 	heirKey      ed25519.PrivateKey // what a host delegates to, in case this member succeeds it
@@ -137,8 +138,14 @@ func (n *Node) Advance() {
 	if n.absence.cutOff {
 		n.requests.excuseFinish()
 	}
+	if news := n.memory.update(n.room); news != nil {
+		n.requests.add(news, func(*Refusal) {})
+	}
 	if n.host != nil {
 		n.requests.serve(func(r *Request) *Refusal { return n.host.serve(n.room.Member(n.self), r) })
+		if n.host.enforceGroup() {
+			n.end(&Refusal{Code: Code_KICKED})
+		}
 		n.host.callRoll(n.stance())
 		n.host.meetRivals()
 		n.host.reclaim(n.surroundings.Outranked)
@@ -207,7 +214,7 @@ func (n *Node) stance() *Stance {
 		s.Host = bytes.Clone(n.election.host[:])
 	}
 	if n.host != nil {
-		s.Proof = n.room.Proof
+		s.Proof, s.Lobby = n.room.Proof, n.room.Lobby
 	}
 	return s
 }
@@ -244,6 +251,15 @@ func (n *Node) adopt(r *Room) bool {
 	if first && (directory.Key(r.Lobby) != n.lobby || standingOf(n.lobby, Key(r.Host), r.Proof).rank == nil) {
 		n.end(&Refusal{Code: Code_IMPOSTOR})
 		return false
+	}
+	if !first && r.Group != nil && !bytes.Equal(r.Lobby, n.room.Lobby) { // this member's lobby has merged into another
+		n.lobby = directory.Key(r.Lobby)
+		if r.GetMatch().GetId() != n.room.GetMatch().GetId() {
+			n.lateFor = r.GetMatch().GetId()
+		}
+		for _, p := range n.peers {
+			p.standing = standing{}
+		}
 	}
 	// A match is news either at its start, or because this member was elsewhere then.
 	if id := r.GetMatch().GetId(); id != n.room.GetMatch().GetId() && (first || r.Starter(n.self) == nil && !bytes.Equal(r.Host, n.room.Host)) {

@@ -145,6 +145,8 @@ func (r *Room) Clean() error {
 		return errors.New("the match has no ID or host")
 	case slices.ContainsFunc(r.Bans, func(b []byte) bool { return len(b) != keySize }):
 		return errors.New("a ban is malformed")
+	case r.Group != nil && r.Group.Clean() != nil:
+		return errors.New("the group is malformed")
 	}
 	for _, m := range r.Members {
 		m.Playing = m.Playing && r.Match != nil

@@ -149,7 +149,8 @@ type Room struct {
 	Open           bool                   `protobuf:"varint,23,opt,name=open,proto3" json:"open,omitempty"`                                          // the host's address is enough to get in
 	Guarded        bool                   `protobuf:"varint,24,opt,name=guarded,proto3" json:"guarded,omitempty"`                                    // someone was kicked, so all who lack the ticket knock
 	EarlierTickets [][]byte               `protobuf:"bytes,25,rep,name=earlier_tickets,json=earlierTickets,proto3" json:"earlier_tickets,omitempty"` // replaced by kicks, oldest first; good for a knock
-	Code           string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"`                                           // a generated ID, which admits like id
+	Group          *Group                 `protobuf:"bytes,26,opt,name=group,proto3" json:"group,omitempty"`
+	Code           string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"` // a generated ID, which admits like id
 	Trackers       []string               `protobuf:"bytes,31,rep,name=trackers,proto3" json:"trackers,omitempty"`
 	Published      string                 `protobuf:"bytes,32,opt,name=published,proto3" json:"published,omitempty"` // id or code, whichever works from the internet; empty if neither does
 	unknownFields  protoimpl.UnknownFields
@@ -361,6 +362,13 @@ func (x *Room) GetEarlierTickets() [][]byte {
 	return nil
 }
 
+func (x *Room) GetGroup() *Group {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
 func (x *Room) GetCode() string {
 	if x != nil {
 		return x.Code
@@ -530,6 +538,257 @@ func (x *Member) GetBenched() bool {
 	return false
 }
 
+// Group is what makes a lobby last. Every member stores a copy.
+type Group struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Secret        []byte                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"` // under which its hosts publish; it never changes
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Members       []*GroupMember         `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
+	Passes        [][]byte               `protobuf:"bytes,4,rep,name=passes,proto3" json:"passes,omitempty"` // oldest first
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Group) Reset() {
+	*x = Group{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Group) ProtoMessage() {}
+
+func (x *Group) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Group.ProtoReflect.Descriptor instead.
+func (*Group) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Group) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+func (x *Group) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Group) GetMembers() []*GroupMember {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Group) GetPasses() [][]byte {
+	if x != nil {
+		return x.Passes
+	}
+	return nil
+}
+
+type GroupMember struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Changes       uint32                 `protobuf:"varint,3,opt,name=changes,proto3" json:"changes,omitempty"`
+	Left          bool                   `protobuf:"varint,4,opt,name=left,proto3" json:"left,omitempty"`
+	Removed       bool                   `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupMember) Reset() {
+	*x = GroupMember{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupMember) ProtoMessage() {}
+
+func (x *GroupMember) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupMember.ProtoReflect.Descriptor instead.
+func (*GroupMember) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GroupMember) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *GroupMember) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GroupMember) GetChanges() uint32 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *GroupMember) GetLeft() bool {
+	if x != nil {
+		return x.Left
+	}
+	return false
+}
+
+func (x *GroupMember) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+// Note is what a group's host publishes.
+type Note struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tags          []byte                 `protobuf:"bytes,1,opt,name=tags,proto3" json:"tags,omitempty"`       // a proof of each pass
+	Present       []byte                 `protobuf:"bytes,2,opt,name=present,proto3" json:"present,omitempty"` // the start of each member's key
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Note) GetTags() []byte {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Note) GetPresent() []byte {
+	if x != nil {
+		return x.Present
+	}
+	return nil
+}
+
+// SavedGroup is a group as a member stores it.
+type SavedGroup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Room          *Room                  `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"` // its group, title, seats, settings, password, server and trackers
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedGroup) Reset() {
+	*x = SavedGroup{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedGroup) ProtoMessage() {}
+
+func (x *SavedGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedGroup.ProtoReflect.Descriptor instead.
+func (*SavedGroup) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SavedGroup) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *SavedGroup) GetRoom() *Room {
+	if x != nil {
+		return x.Room
+	}
+	return nil
+}
+
 type Settings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
@@ -541,7 +800,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[2]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +812,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[2]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +825,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{2}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Settings) GetLabel() string {
@@ -603,7 +862,7 @@ type Match struct {
 
 func (x *Match) Reset() {
 	*x = Match{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[3]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +874,7 @@ func (x *Match) String() string {
 func (*Match) ProtoMessage() {}
 
 func (x *Match) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[3]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +887,7 @@ func (x *Match) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Match.ProtoReflect.Descriptor instead.
 func (*Match) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{3}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Match) GetId() uint64 {
@@ -679,13 +938,14 @@ type Hello struct {
 	HasPassword   bool                   `protobuf:"varint,8,opt,name=has_password,json=hasPassword,proto3" json:"has_password,omitempty"`
 	Session       []byte                 `protobuf:"bytes,9,opt,name=session,proto3" json:"session,omitempty"` // of the challenge that this answers
 	Share         []byte                 `protobuf:"bytes,10,opt,name=share,proto3" json:"share,omitempty"`
+	Rival         bool                   `protobuf:"varint,11,opt,name=rival,proto3" json:"rival,omitempty"` // the sender hosts another lobby of the same group
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[4]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +957,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[4]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +970,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{4}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hello) GetVersion() uint32 {
@@ -783,6 +1043,13 @@ func (x *Hello) GetShare() []byte {
 	return nil
 }
 
+func (x *Hello) GetRival() bool {
+	if x != nil {
+		return x.Rival
+	}
+	return false
+}
+
 // Envelope is every message on the lobby's channel.
 type Envelope struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -801,7 +1068,7 @@ type Envelope struct {
 
 func (x *Envelope) Reset() {
 	*x = Envelope{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[5]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1080,7 @@ func (x *Envelope) String() string {
 func (*Envelope) ProtoMessage() {}
 
 func (x *Envelope) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[5]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1093,7 @@ func (x *Envelope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
 func (*Envelope) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{5}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Envelope) GetBody() isEnvelope_Body {
@@ -942,13 +1209,14 @@ type Stance struct {
 	Session       uint64                 `protobuf:"fixed64,7,opt,name=session,proto3" json:"session,omitempty"`
 	Strangers     [][]byte               `protobuf:"bytes,8,rep,name=strangers,proto3" json:"strangers,omitempty"`             // hosts that the sender's peers follow and its Room does not know
 	NoGrant       bool                   `protobuf:"varint,9,opt,name=no_grant,json=noGrant,proto3" json:"no_grant,omitempty"` // it has restarted, and goes last in the line of succession
+	Lobby         []byte                 `protobuf:"bytes,10,opt,name=lobby,proto3" json:"lobby,omitempty"`                    // if it hosts
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stance) Reset() {
 	*x = Stance{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[6]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1228,7 @@ func (x *Stance) String() string {
 func (*Stance) ProtoMessage() {}
 
 func (x *Stance) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[6]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1241,7 @@ func (x *Stance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stance.ProtoReflect.Descriptor instead.
 func (*Stance) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{6}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Stance) GetHost() []byte {
@@ -1039,6 +1307,13 @@ func (x *Stance) GetNoGrant() bool {
 	return false
 }
 
+func (x *Stance) GetLobby() []byte {
+	if x != nil {
+		return x.Lobby
+	}
+	return nil
+}
+
 type Update struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Room          *Room                  `protobuf:"bytes,1,opt,name=room,proto3" json:"room,omitempty"`   // absent if unchanged
@@ -1052,7 +1327,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1339,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1352,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{7}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Update) GetRoom() *Room {
@@ -1127,7 +1402,7 @@ type Line struct {
 
 func (x *Line) Reset() {
 	*x = Line{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1414,7 @@ func (x *Line) String() string {
 func (*Line) ProtoMessage() {}
 
 func (x *Line) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1427,7 @@ func (x *Line) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Line.ProtoReflect.Descriptor instead.
 func (*Line) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{8}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Line) GetId() uint64 {
@@ -1196,6 +1471,8 @@ type Request struct {
 	//	*Request_Finish
 	//	*Request_Command
 	//	*Request_Name
+	//	*Request_Group
+	//	*Request_LeaveGroup
 	Action        isRequest_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1203,7 +1480,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1215,7 +1492,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1228,7 +1505,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{9}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Request) GetId() uint64 {
@@ -1317,6 +1594,24 @@ func (x *Request) GetName() string {
 	return ""
 }
 
+func (x *Request) GetGroup() *Group {
+	if x != nil {
+		if x, ok := x.Action.(*Request_Group); ok {
+			return x.Group
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetLeaveGroup() bool {
+	if x != nil {
+		if x, ok := x.Action.(*Request_LeaveGroup); ok {
+			return x.LeaveGroup
+		}
+	}
+	return false
+}
+
 type isRequest_Action interface {
 	isRequest_Action()
 }
@@ -1353,6 +1648,14 @@ type Request_Name struct {
 	Name string `protobuf:"bytes,9,opt,name=name,proto3,oneof"`
 }
 
+type Request_Group struct {
+	Group *Group `protobuf:"bytes,10,opt,name=group,proto3,oneof"` // the sender's copy, to be merged
+}
+
+type Request_LeaveGroup struct {
+	LeaveGroup bool `protobuf:"varint,11,opt,name=leave_group,json=leaveGroup,proto3,oneof"`
+}
+
 func (*Request_Ready) isRequest_Action() {}
 
 func (*Request_Colour) isRequest_Action() {}
@@ -1369,6 +1672,10 @@ func (*Request_Command) isRequest_Action() {}
 
 func (*Request_Name) isRequest_Action() {}
 
+func (*Request_Group) isRequest_Action() {}
+
+func (*Request_LeaveGroup) isRequest_Action() {}
+
 // Command is a request that only the host may make.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1383,6 +1690,7 @@ type Command struct {
 	//	*Command_Admit
 	//	*Command_Decline
 	//	*Command_HandOver
+	//	*Command_KeepGroup
 	Action        isCommand_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1390,7 +1698,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1710,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1723,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{10}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Command) GetAction() isCommand_Action {
@@ -1506,6 +1814,15 @@ func (x *Command) GetHandOver() []byte {
 	return nil
 }
 
+func (x *Command) GetKeepGroup() string {
+	if x != nil {
+		if x, ok := x.Action.(*Command_KeepGroup); ok {
+			return x.KeepGroup
+		}
+	}
+	return ""
+}
+
 type isCommand_Action interface {
 	isCommand_Action()
 }
@@ -1546,6 +1863,10 @@ type Command_HandOver struct {
 	HandOver []byte `protobuf:"bytes,9,opt,name=hand_over,json=handOver,proto3,oneof"`
 }
 
+type Command_KeepGroup struct {
+	KeepGroup string `protobuf:"bytes,10,opt,name=keep_group,json=keepGroup,proto3,oneof"`
+}
+
 func (*Command_Kick) isCommand_Action() {}
 
 func (*Command_Renew) isCommand_Action() {}
@@ -1564,6 +1885,8 @@ func (*Command_Decline) isCommand_Action() {}
 
 func (*Command_HandOver) isCommand_Action() {}
 
+func (*Command_KeepGroup) isCommand_Action() {}
+
 type Result struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1575,7 +1898,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1910,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1923,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{11}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Result) GetId() uint64 {
@@ -1634,7 +1957,7 @@ type Yield struct {
 
 func (x *Yield) Reset() {
 	*x = Yield{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1969,7 @@ func (x *Yield) String() string {
 func (*Yield) ProtoMessage() {}
 
 func (x *Yield) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1982,7 @@ func (x *Yield) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Yield.ProtoReflect.Descriptor instead.
 func (*Yield) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{12}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Yield) GetRoom() *Room {
@@ -1703,7 +2026,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +2038,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +2051,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{13}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Listing) GetVersion() uint32 {
@@ -1868,7 +2191,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +2203,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +2216,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{14}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Entry) GetHost() []byte {
@@ -1923,13 +2246,14 @@ type Resume struct {
 	Members       []*Member              `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`   // key, contact and inbox
 	Settings      []byte                 `protobuf:"bytes,9,opt,name=settings,proto3" json:"settings,omitempty"` // a hash of those that were given to Host
 	Trackers      []string               `protobuf:"bytes,30,rep,name=trackers,proto3" json:"trackers,omitempty"`
+	Group         []byte                 `protobuf:"bytes,10,opt,name=group,proto3" json:"group,omitempty"` // its ID
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1941,7 +2265,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1954,7 +2278,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{15}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Resume) GetVersion() uint32 {
@@ -2027,11 +2351,18 @@ func (x *Resume) GetTrackers() []string {
 	return nil
 }
 
+func (x *Resume) GetGroup() []byte {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
 var File_lobby_internal_room_room_proto protoreflect.FileDescriptor
 
 const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
-	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\x96\x06\n" +
+	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\xc1\x06\n" +
 	"\x04Room\x12\x14\n" +
 	"\x05lobby\x18\x01 \x01(\fR\x05lobby\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\fR\x04host\x12\x14\n" +
@@ -2059,7 +2390,8 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x04salt\x18\x16 \x01(\fR\x04salt\x12\x12\n" +
 	"\x04open\x18\x17 \x01(\bR\x04open\x12\x18\n" +
 	"\aguarded\x18\x18 \x01(\bR\aguarded\x12'\n" +
-	"\x0fearlier_tickets\x18\x19 \x03(\fR\x0eearlierTickets\x12\x12\n" +
+	"\x0fearlier_tickets\x18\x19 \x03(\fR\x0eearlierTickets\x12)\n" +
+	"\x05group\x18\x1a \x01(\v2\x13.muster.lobby.GroupR\x05group\x12\x12\n" +
 	"\x04code\x18\x1e \x01(\tR\x04code\x12\x1a\n" +
 	"\btrackers\x18\x1f \x03(\tR\btrackers\x12\x1c\n" +
 	"\tpublished\x18  \x01(\tR\tpublished\"\xc8\x02\n" +
@@ -2078,7 +2410,25 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05inbox\x18\v \x01(\fR\x05inbox\x12\x18\n" +
 	"\asession\x18\f \x01(\x06R\asession\x12\x12\n" +
 	"\x04done\x18\r \x01(\x04R\x04done\x12\x18\n" +
-	"\abenched\x18\x0e \x01(\bR\abenched\"W\n" +
+	"\abenched\x18\x0e \x01(\bR\abenched\"\x80\x01\n" +
+	"\x05Group\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x123\n" +
+	"\amembers\x18\x03 \x03(\v2\x19.muster.lobby.GroupMemberR\amembers\x12\x16\n" +
+	"\x06passes\x18\x04 \x03(\fR\x06passes\"{\n" +
+	"\vGroupMember\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\achanges\x18\x03 \x01(\rR\achanges\x12\x12\n" +
+	"\x04left\x18\x04 \x01(\bR\x04left\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\"4\n" +
+	"\x04Note\x12\x12\n" +
+	"\x04tags\x18\x01 \x01(\fR\x04tags\x12\x18\n" +
+	"\apresent\x18\x02 \x01(\fR\apresent\"N\n" +
+	"\n" +
+	"SavedGroup\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12&\n" +
+	"\x04room\x18\x02 \x01(\v2\x12.muster.lobby.RoomR\x04room\"W\n" +
 	"\bSettings\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12!\n" +
@@ -2089,7 +2439,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\aplayers\x18\x03 \x03(\v2\x14.muster.lobby.MemberR\aplayers\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\fR\x04host\x12\x1d\n" +
 	"\n" +
-	"seats_used\x18\x05 \x01(\rR\tseatsUsed\"\x93\x02\n" +
+	"seats_used\x18\x05 \x01(\rR\tseatsUsed\"\xa9\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -2101,7 +2451,8 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\fhas_password\x18\b \x01(\bR\vhasPassword\x12\x18\n" +
 	"\asession\x18\t \x01(\fR\asession\x12\x14\n" +
 	"\x05share\x18\n" +
-	" \x01(\fR\x05share\"\x9c\x02\n" +
+	" \x01(\fR\x05share\x12\x14\n" +
+	"\x05rival\x18\v \x01(\bR\x05rival\"\x9c\x02\n" +
 	"\bEnvelope\x12.\n" +
 	"\x06stance\x18\x01 \x01(\v2\x14.muster.lobby.StanceH\x00R\x06stance\x12.\n" +
 	"\x06update\x18\x02 \x01(\v2\x14.muster.lobby.UpdateH\x00R\x06update\x121\n" +
@@ -2109,7 +2460,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05claim\x18\x04 \x01(\v2\x12.muster.lobby.RoomH\x00R\x05claim\x12\x1c\n" +
 	"\boverrule\x18\x05 \x01(\bH\x00R\boverrule\x12+\n" +
 	"\x05yield\x18\x06 \x01(\v2\x13.muster.lobby.YieldH\x00R\x05yieldB\x06\n" +
-	"\x04body\"\xe6\x01\n" +
+	"\x04body\"\xfc\x01\n" +
 	"\x06Stance\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\fR\x04host\x12\x14\n" +
 	"\x05proof\x18\x02 \x01(\fR\x05proof\x12\x14\n" +
@@ -2119,7 +2470,9 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\bheir_key\x18\x06 \x01(\fR\aheirKey\x12\x18\n" +
 	"\asession\x18\a \x01(\x06R\asession\x12\x1c\n" +
 	"\tstrangers\x18\b \x03(\fR\tstrangers\x12\x19\n" +
-	"\bno_grant\x18\t \x01(\bR\anoGrant\"\xbd\x01\n" +
+	"\bno_grant\x18\t \x01(\bR\anoGrant\x12\x14\n" +
+	"\x05lobby\x18\n" +
+	" \x01(\fR\x05lobby\"\xbd\x01\n" +
 	"\x06Update\x12&\n" +
 	"\x04room\x18\x01 \x01(\v2\x12.muster.lobby.RoomR\x04room\x12\x14\n" +
 	"\x05grant\x18\x02 \x01(\fR\x05grant\x12(\n" +
@@ -2130,7 +2483,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
 	"\x06colour\x18\x03 \x01(\x05R\x06colour\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"\x82\x02\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\xd2\x02\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x05ready\x18\x02 \x01(\bH\x00R\x05ready\x12\x18\n" +
@@ -2140,8 +2493,12 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x03say\x18\x06 \x01(\tH\x00R\x03say\x12\x18\n" +
 	"\x06finish\x18\a \x01(\x06H\x00R\x06finish\x121\n" +
 	"\acommand\x18\b \x01(\v2\x15.muster.lobby.CommandH\x00R\acommand\x12\x14\n" +
-	"\x04name\x18\t \x01(\tH\x00R\x04nameB\b\n" +
-	"\x06action\"\x9a\x02\n" +
+	"\x04name\x18\t \x01(\tH\x00R\x04name\x12+\n" +
+	"\x05group\x18\n" +
+	" \x01(\v2\x13.muster.lobby.GroupH\x00R\x05group\x12!\n" +
+	"\vleave_group\x18\v \x01(\bH\x00R\n" +
+	"leaveGroupB\b\n" +
+	"\x06action\"\xbb\x02\n" +
 	"\aCommand\x12\x14\n" +
 	"\x04kick\x18\x01 \x01(\fH\x00R\x04kick\x12\x16\n" +
 	"\x05renew\x18\x02 \x01(\tH\x00R\x05renew\x12\x1c\n" +
@@ -2151,7 +2508,10 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05start\x18\x06 \x01(\bH\x00R\x05start\x12\x16\n" +
 	"\x05admit\x18\a \x01(\tH\x00R\x05admit\x12\x1a\n" +
 	"\adecline\x18\b \x01(\tH\x00R\adecline\x12\x1d\n" +
-	"\thand_over\x18\t \x01(\fH\x00R\bhandOverB\b\n" +
+	"\thand_over\x18\t \x01(\fH\x00R\bhandOver\x12\x1f\n" +
+	"\n" +
+	"keep_group\x18\n" +
+	" \x01(\tH\x00R\tkeepGroupB\b\n" +
 	"\x06action\"X\n" +
 	"\x06Result\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
@@ -2182,7 +2542,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06sealed\x18\x1f \x01(\fR\x06sealed\"/\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\fR\x04host\x12\x12\n" +
-	"\x04salt\x18\x02 \x01(\fR\x04salt\"\x8a\x02\n" +
+	"\x04salt\x18\x02 \x01(\fR\x04salt\"\xa0\x02\n" +
 	"\x06Resume\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04self\x18\x02 \x01(\fR\x04self\x12\x14\n" +
@@ -2193,7 +2553,9 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06origin\x18\a \x01(\fR\x06origin\x12.\n" +
 	"\amembers\x18\b \x03(\v2\x14.muster.lobby.MemberR\amembers\x12\x1a\n" +
 	"\bsettings\x18\t \x01(\fR\bsettings\x12\x1a\n" +
-	"\btrackers\x18\x1e \x03(\tR\btrackers*\x8c\x02\n" +
+	"\btrackers\x18\x1e \x03(\tR\btrackers\x12\x14\n" +
+	"\x05group\x18\n" +
+	" \x01(\fR\x05group*\x8c\x02\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\v\n" +
 	"\aINVALID\x10\x01\x12\v\n" +
@@ -2231,51 +2593,59 @@ func file_lobby_internal_room_room_proto_rawDescGZIP() []byte {
 }
 
 var file_lobby_internal_room_room_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lobby_internal_room_room_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_lobby_internal_room_room_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_lobby_internal_room_room_proto_goTypes = []any{
-	(Code)(0),        // 0: muster.lobby.Code
-	(*Room)(nil),     // 1: muster.lobby.Room
-	(*Member)(nil),   // 2: muster.lobby.Member
-	(*Settings)(nil), // 3: muster.lobby.Settings
-	(*Match)(nil),    // 4: muster.lobby.Match
-	(*Hello)(nil),    // 5: muster.lobby.Hello
-	(*Envelope)(nil), // 6: muster.lobby.Envelope
-	(*Stance)(nil),   // 7: muster.lobby.Stance
-	(*Update)(nil),   // 8: muster.lobby.Update
-	(*Line)(nil),     // 9: muster.lobby.Line
-	(*Request)(nil),  // 10: muster.lobby.Request
-	(*Command)(nil),  // 11: muster.lobby.Command
-	(*Result)(nil),   // 12: muster.lobby.Result
-	(*Yield)(nil),    // 13: muster.lobby.Yield
-	(*Listing)(nil),  // 14: muster.lobby.Listing
-	(*Entry)(nil),    // 15: muster.lobby.Entry
-	(*Resume)(nil),   // 16: muster.lobby.Resume
+	(Code)(0),           // 0: muster.lobby.Code
+	(*Room)(nil),        // 1: muster.lobby.Room
+	(*Member)(nil),      // 2: muster.lobby.Member
+	(*Group)(nil),       // 3: muster.lobby.Group
+	(*GroupMember)(nil), // 4: muster.lobby.GroupMember
+	(*Note)(nil),        // 5: muster.lobby.Note
+	(*SavedGroup)(nil),  // 6: muster.lobby.SavedGroup
+	(*Settings)(nil),    // 7: muster.lobby.Settings
+	(*Match)(nil),       // 8: muster.lobby.Match
+	(*Hello)(nil),       // 9: muster.lobby.Hello
+	(*Envelope)(nil),    // 10: muster.lobby.Envelope
+	(*Stance)(nil),      // 11: muster.lobby.Stance
+	(*Update)(nil),      // 12: muster.lobby.Update
+	(*Line)(nil),        // 13: muster.lobby.Line
+	(*Request)(nil),     // 14: muster.lobby.Request
+	(*Command)(nil),     // 15: muster.lobby.Command
+	(*Result)(nil),      // 16: muster.lobby.Result
+	(*Yield)(nil),       // 17: muster.lobby.Yield
+	(*Listing)(nil),     // 18: muster.lobby.Listing
+	(*Entry)(nil),       // 19: muster.lobby.Entry
+	(*Resume)(nil),      // 20: muster.lobby.Resume
 }
 var file_lobby_internal_room_room_proto_depIdxs = []int32{
-	3,  // 0: muster.lobby.Room.settings:type_name -> muster.lobby.Settings
+	7,  // 0: muster.lobby.Room.settings:type_name -> muster.lobby.Settings
 	2,  // 1: muster.lobby.Room.members:type_name -> muster.lobby.Member
 	2,  // 2: muster.lobby.Room.missing:type_name -> muster.lobby.Member
-	4,  // 3: muster.lobby.Room.match:type_name -> muster.lobby.Match
-	3,  // 4: muster.lobby.Match.settings:type_name -> muster.lobby.Settings
-	2,  // 5: muster.lobby.Match.players:type_name -> muster.lobby.Member
-	7,  // 6: muster.lobby.Envelope.stance:type_name -> muster.lobby.Stance
-	8,  // 7: muster.lobby.Envelope.update:type_name -> muster.lobby.Update
-	10, // 8: muster.lobby.Envelope.request:type_name -> muster.lobby.Request
-	1,  // 9: muster.lobby.Envelope.claim:type_name -> muster.lobby.Room
-	13, // 10: muster.lobby.Envelope.yield:type_name -> muster.lobby.Yield
-	1,  // 11: muster.lobby.Update.room:type_name -> muster.lobby.Room
-	9,  // 12: muster.lobby.Update.lines:type_name -> muster.lobby.Line
-	12, // 13: muster.lobby.Update.results:type_name -> muster.lobby.Result
-	11, // 14: muster.lobby.Request.command:type_name -> muster.lobby.Command
-	3,  // 15: muster.lobby.Command.settings:type_name -> muster.lobby.Settings
-	0,  // 16: muster.lobby.Result.code:type_name -> muster.lobby.Code
-	1,  // 17: muster.lobby.Yield.room:type_name -> muster.lobby.Room
-	2,  // 18: muster.lobby.Resume.members:type_name -> muster.lobby.Member
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	8,  // 3: muster.lobby.Room.match:type_name -> muster.lobby.Match
+	3,  // 4: muster.lobby.Room.group:type_name -> muster.lobby.Group
+	4,  // 5: muster.lobby.Group.members:type_name -> muster.lobby.GroupMember
+	1,  // 6: muster.lobby.SavedGroup.room:type_name -> muster.lobby.Room
+	7,  // 7: muster.lobby.Match.settings:type_name -> muster.lobby.Settings
+	2,  // 8: muster.lobby.Match.players:type_name -> muster.lobby.Member
+	11, // 9: muster.lobby.Envelope.stance:type_name -> muster.lobby.Stance
+	12, // 10: muster.lobby.Envelope.update:type_name -> muster.lobby.Update
+	14, // 11: muster.lobby.Envelope.request:type_name -> muster.lobby.Request
+	1,  // 12: muster.lobby.Envelope.claim:type_name -> muster.lobby.Room
+	17, // 13: muster.lobby.Envelope.yield:type_name -> muster.lobby.Yield
+	1,  // 14: muster.lobby.Update.room:type_name -> muster.lobby.Room
+	13, // 15: muster.lobby.Update.lines:type_name -> muster.lobby.Line
+	16, // 16: muster.lobby.Update.results:type_name -> muster.lobby.Result
+	15, // 17: muster.lobby.Request.command:type_name -> muster.lobby.Command
+	3,  // 18: muster.lobby.Request.group:type_name -> muster.lobby.Group
+	7,  // 19: muster.lobby.Command.settings:type_name -> muster.lobby.Settings
+	0,  // 20: muster.lobby.Result.code:type_name -> muster.lobby.Code
+	1,  // 21: muster.lobby.Yield.room:type_name -> muster.lobby.Room
+	2,  // 22: muster.lobby.Resume.members:type_name -> muster.lobby.Member
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_lobby_internal_room_room_proto_init() }
@@ -2283,7 +2653,7 @@ func file_lobby_internal_room_room_proto_init() {
 	if File_lobby_internal_room_room_proto != nil {
 		return
 	}
-	file_lobby_internal_room_room_proto_msgTypes[5].OneofWrappers = []any{
+	file_lobby_internal_room_room_proto_msgTypes[9].OneofWrappers = []any{
 		(*Envelope_Stance)(nil),
 		(*Envelope_Update)(nil),
 		(*Envelope_Request)(nil),
@@ -2291,7 +2661,7 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Envelope_Overrule)(nil),
 		(*Envelope_Yield)(nil),
 	}
-	file_lobby_internal_room_room_proto_msgTypes[9].OneofWrappers = []any{
+	file_lobby_internal_room_room_proto_msgTypes[13].OneofWrappers = []any{
 		(*Request_Ready)(nil),
 		(*Request_Colour)(nil),
 		(*Request_Team)(nil),
@@ -2300,8 +2670,10 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Request_Finish)(nil),
 		(*Request_Command)(nil),
 		(*Request_Name)(nil),
+		(*Request_Group)(nil),
+		(*Request_LeaveGroup)(nil),
 	}
-	file_lobby_internal_room_room_proto_msgTypes[10].OneofWrappers = []any{
+	file_lobby_internal_room_room_proto_msgTypes[14].OneofWrappers = []any{
 		(*Command_Kick)(nil),
 		(*Command_Renew)(nil),
 		(*Command_Password)(nil),
@@ -2311,6 +2683,7 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Command_Admit)(nil),
 		(*Command_Decline)(nil),
 		(*Command_HandOver)(nil),
+		(*Command_KeepGroup)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2318,7 +2691,7 @@ func file_lobby_internal_room_room_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lobby_internal_room_room_proto_rawDesc), len(file_lobby_internal_room_room_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

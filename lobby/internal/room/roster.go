@@ -105,6 +105,7 @@ func (r *Room) rename(m *Member, name string) {
 	m.Name = text.Unique(Name(name), func(name string) bool {
 		return slices.ContainsFunc(r.Members, func(o *Member) bool { return o != m && text.Fold(o.Name) == text.Fold(name) })
 	})
+	r.Group.enrol(m, false)
 }
 
 func (r *Room) trimMissing() {
@@ -144,6 +145,7 @@ func (r *Room) Lose(m *Member) {
 // Ban removes a member and keeps them out. As they could come back under another key, it also replaces the invite.
 func (r *Room) Ban(key [32]byte) {
 	r.Remove(key)
+	r.Group.remove(key)
 	if !r.Banned(key) {
 		r.Bans = append(r.Bans, key[:])
 		r.Bans = r.Bans[max(0, len(r.Bans)-maxBans):]
@@ -162,6 +164,11 @@ func (r *Room) retire(ticket []byte) {
 // Absorb takes in the members and bans of a room that parted from this one, and returns those who are
 // new here. This room's settings, password and match stand, and no one who is present here is banned.
 func (r *Room) Absorb(other *Room) (added []*Member) {
+	if r.learn(other.Group); r.Group == nil {
+		r.Group = other.Group // it was kept while the two were apart
+	} else if !r.Locked && !bytes.Equal(r.Lobby, other.Lobby) {
+		r.Locked, r.Password, r.Salt = other.Locked, other.Password, other.Salt // its opener asked for one
+	}
 	for _, b := range other.Bans {
 		if m := r.Member([32]byte(b)); m == nil || m.Away {
 			r.Ban([32]byte(b))

@@ -21,6 +21,10 @@ func (r *Room) Apply(m *Member, req *Request) *Refusal {
 		return r.setSpectator(m, action.Spectator)
 	case *Request_Name:
 		r.rename(m, action.Name)
+	case *Request_Group:
+		r.learn(action.Group)
+	case *Request_LeaveGroup:
+		r.Group.enrol(m, true)
 	case *Request_Finish:
 		r.finish(m, action.Finish)
 	default:

@@ -64,6 +64,8 @@ func (h *host) command(c *Command) *Refusal {
 		return h.gate.knocks.answer(h.now, c.Admit, Code_OK)
 	case *Command_Decline:
 		return h.gate.knocks.answer(h.now, c.Decline, Code_DECLINED)
+	case *Command_KeepGroup:
+		return r.keep(c.KeepGroup)
 	case *Command_HandOver:
 		return h.appoint(Key(c.HandOver))
 	}
@@ -71,17 +73,21 @@ func (h *host) command(c *Command) *Refusal {
 }
 
 func (h *host) kick(who Key) *Refusal {
-	m := h.room.Known(who)
+	m, inGroup := h.room.Known(who), h.room.Group.entry(who)
 	switch {
-	case m == nil:
+	case m == nil && !inGroup.Belongs():
 		return Refuse(Code_INVALID, "that player is not in the lobby")
 	case who == h.self:
 		return Refuse(Code_INVALID, "you cannot kick yourself: leave instead")
+	case m == nil:
+		h.announce("%s was removed from the group", inGroup.Name)
+	default:
+		h.announce("%s was kicked", m.Name)
 	}
 	h.dismiss(h.peer(who), &Refusal{Code: Code_KICKED})
+	h.gate.forget(who)
 	h.room.Ban(who)
 	h.setAuthority(h.authority.Revoke())
-	h.announce("%s was kicked", m.Name)
 	return nil
 }
 

@@ -11,6 +11,8 @@ import (
 type View struct {
 	// Room is nil until the host has sent it.
 	Room *Room
+	// Group is the room's, with whatever more this member knows of it.
+	Group *Group
 	// Authority is nil unless this member is the host.
 	Authority *directory.Authority
 	Chat      []ChatLine
@@ -44,6 +46,10 @@ func (n *Node) View() View {
 		v.Authority, v.Knocks = &n.host.authority, n.host.gate.knocks.waiting()
 	}
 	v.Late, v.Reconnecting = r.GetMatch().GetId() == n.lateFor, !n.election.lost.IsZero() || n.election.host != Key(r.Host)
+	if v.Group = r.Group; n.memory.own.same(r.Group) {
+		n.memory.own.merge(r.Group)
+		v.Group = n.memory.own
+	}
 	v.CutOff, v.Moved = n.absence.cutOff, n.absence.moved
 	alone := true
 	for i, m := range slices.Concat(r.Members, r.Missing) {
