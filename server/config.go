@@ -26,7 +26,7 @@ type Config struct {
 	// every interface is used.
 	PublicIPs []PublicIP
 	STUNPort  uint16
-	// NoUDP turns STUN and relaying off.
+	// NoUDP turns STUN off, and leaves only the relay on the HTTP port. NoRelay turns every relay off.
 	NoUDP   bool
 	NoRelay bool
 	// TURNTLSPort is used if TLS is set.

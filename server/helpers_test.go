@@ -181,7 +181,7 @@ func (w *world) raw(from *simnet.Host, text string) answer {
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	w.check(err)
 	a := answer{status: response.StatusCode, header: response.Header}
-	if a.header.Get("Content-Type") != "text/event-stream" {
+	if !strings.HasSuffix(a.header.Get("Content-Type"), "-stream") {
 		body, err := io.ReadAll(response.Body)
 		w.check(err)
 		a.body = string(body)

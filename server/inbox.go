@@ -75,21 +75,30 @@ func (all *inboxes) closeAll() {
 	all.readers.Wait()
 }
 
-func (s *Server) listen(c *call) error {
+// inboxAddress is the address that the request's secret gives it the right to.
+func (c *call) inboxAddress() (directory.Address, error) {
 	text, err := c.credentials("Bearer")
 	if err != nil {
-		return err
+		return directory.Address{}, err
 	}
 	var secret directory.Secret
 	if err := secret.UnmarshalText([]byte(text)); err != nil {
-		return unauthorized(err.Error())
+		return directory.Address{}, unauthorized(err.Error())
+	}
+	return secret.Address(), nil
+}
+
+func (s *Server) listen(c *call) error {
+	address, err := c.inboxAddress()
+	if err != nil {
+		return err
 	}
 	// Behind a proxy, the listener cannot tell whose connections these are.
 	if !s.inboxes.quota.Take(c.client) {
 		s.metrics.refused.WithLabelValues("connections").Inc()
 		return errConnections
 	}
-	b := &inbox{server: s, address: secret.Address(), client: c.client, backlog: []byte(streamHead)}
+	b := &inbox{server: s, address: address, client: c.client, backlog: []byte(streamHead)}
 	var taken net.Conn
 	if err = s.store.Subscribe(c.ctx, b.address, b); err == nil {
 		taken, _, err = http.NewResponseController(c.w).Hijack()
@@ -110,9 +119,7 @@ func (s *Server) listen(c *call) error {
 }
 
 func (b *inbox) release() {
-	ctx, cancel := context.WithTimeout(b.server.ctx, storeTimeout)
-	defer cancel()
-	b.server.store.Unsubscribe(ctx, b.address, b)
+	b.server.unsubscribe(b.address, b)
 	b.server.inboxes.quota.Release(b.client)
 }
 

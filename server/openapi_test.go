@@ -167,6 +167,10 @@ func TestEveryAnswerInOpenAPICanBeHadAndMatchesItsSchema(t *testing.T) {
 		}
 		signal, inbox := `{"from":"AAAAAAAAAAAAAAAAAAAAAA","data":"aGk="}`, "/v1/inboxes/"+listener.Address().String()
 
+		secret, stream := "B"+strings.Repeat("A", 42), w.dial(pc)
+		defer stream.Close()
+		fmt.Fprint(stream, strings.ReplaceAll(request("GET", "/v1/relay", "Bearer "+secret, ""), "\n", "\r\n"))
+
 		routes := map[string]string{}
 		for route, o := range d.operations {
 			routes[o.OperationID] = route
@@ -188,6 +192,9 @@ func TestEveryAnswerInOpenAPICanBeHadAndMatchesItsSchema(t *testing.T) {
 			{"signal_host", own + "/signals", "", signal, 204}, {"signal_host", own + "/signals", "", "{}", 400}, {"signal_host", absent + "/signals", "", signal, 404},
 			{"signal", inbox, "", signal, 204}, {"signal", inbox + "x", "", signal, 400}, {"signal", "/v1/inboxes/" + directory.Address{}.String(), "", signal, 404},
 			{"listen", "/v1/inbox", "Bearer " + strings.Repeat("A", 43), "", 200}, {"listen", "/v1/inbox", "Bearer short", "", 401},
+			{"relay", "/v1/relay", "Bearer " + strings.Repeat("A", 43), "", 200}, {"relay", "/v1/relay", "", "", 401},
+			{"relay", "/v1/relay", "\nUpgrade: websocket\nConnection: Upgrade\nSec-WebSocket-Version: 13\nSec-WebSocket-Key: " + strings.Repeat("A", 22) + "==", "", 101},
+			{"relay_post", "/v1/relay", "Bearer " + secret, "\x40\x00\x00\x00", 204}, {"relay_post", "/v1/relay", "Bearer C" + strings.Repeat("A", 42), "", 404},
 			{"remove", own, remove(a), "", 400}, {"remove", own + "?revision=3", remove(a), "", 401},
 			{"remove", own + "?revision=2", remove(old), "", 403}, {"remove", own + "?revision=2", remove(a), "", 204},
 			{"register", own, good, body, 403}, // a replay does not bring it back
@@ -199,12 +206,12 @@ func TestEveryAnswerInOpenAPICanBeHadAndMatchesItsSchema(t *testing.T) {
 			response, described := o.Responses[strconv.Itoa(c.status)]
 			mediaType, _, _ := strings.Cut(got.header.Get("Content-Type"), ";")
 			media, known := response.Content[mediaType]
-			if seen[at] = true; got.status != c.status || !described || known == (c.status == 204) {
+			if seen[at] = true; got.status != c.status || !described || known == (c.status == 204 || c.status == 101) {
 				w.Errorf("%s: got %d %s %s; described: %t", at, got.status, mediaType, got.body, described)
 			} else if mediaType == "application/json" {
 				d.validate(w.T, at, media.Schema, json.RawMessage(got.body))
 			}
-			if c.body != "" && c.status < 300 {
+			if _, binary := o.RequestBody.Content["application/octet-stream"]; !binary && c.body != "" && c.status < 300 {
 				d.validate(w.T, at+" request", o.RequestBody.Content["application/json"].Schema, json.RawMessage(c.body))
 			}
 		}

@@ -53,6 +53,8 @@ func (s *Server) routes() []route {
 		{http.MethodPost, "/v1/games/{lobby}/signals", "signal_host", s.signalHost},
 		{http.MethodGet, "/v1/inbox", "listen", s.listen},
 		{http.MethodPost, "/v1/inboxes/{address}", "signal", s.signal},
+		{http.MethodGet, directory.RelayPath, "relay", s.openRelay},
+		{http.MethodPost, directory.RelayPath, "relay_post", s.postToRelay},
 	}
 }
 
@@ -96,7 +98,11 @@ func (s *Server) serve(name string, handle func(*call) error) http.HandlerFunc {
 }
 
 func (s *Server) run(c *call, handle func(*call) error) error {
-	if !s.requests.Allow(time.Now(), c.client) {
+	rate := s.requests
+	if c.Method == http.MethodPost && c.URL.Path == directory.RelayPath {
+		rate = s.posts
+	}
+	if !rate.Allow(time.Now(), c.client) {
 		s.metrics.refused.WithLabelValues("rate").Inc()
 		return errRate
 	}

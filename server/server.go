@@ -49,14 +49,15 @@ type Server struct {
 	ctx     context.Context // ends with Shutdown
 	cancel  context.CancelFunc
 
-	http     *http.Server
-	listener *listener
-	requests *limit.Rate
-	inboxes  inboxes
-	list     publicList
+	http            *http.Server
+	listener        *listener
+	requests, posts *limit.Rate
+	inboxes         inboxes
+	list            publicList
 
 	reflectors []*reflector.Reflector
 	stun       reflector.Counters
+	stunRate   *limit.Rate
 	relay      *relay.Relay // nil if there is none
 	relayed    relay.Counters
 }
@@ -68,6 +69,8 @@ func Start(c Config) (*Server, error) {
 		config:   c,
 		log:      cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
 		requests: limit.NewRate(c.Limits.Requests, c.Limits.Requests*burstSeconds),
+		posts:    limit.NewRate(c.Limits.Requests*postsPerRequest, c.Limits.Requests*burstSeconds),
+		stunRate: limit.NewRate(c.Limits.STUNRequests, c.Limits.STUNRequests*burstSeconds),
 		inboxes:  inboxes{quota: limit.NewQuota(c.Limits.Connections, c.Limits.ConnectionsPerAddress), open: map[*inbox]struct{}{}},
 		list:     publicList{turn: make(chan struct{}, 1)},
 	}

@@ -33,7 +33,7 @@ func (s *Server) services(c *call, hasGame bool) directory.Services {
 		return offer
 	}
 	urls := pick(s.config.OfferTURN, c.client)
-	if len(urls) == 0 && s.relay != nil {
+	if len(urls) == 0 && s.relay != nil && !s.relay.OnlyWeb() {
 		for _, address := range s.ownAddresses(c) {
 			urls = append(urls, "turn:"+address+"?transport=udp", "turn:"+address+"?transport=tcp")
 		}
@@ -41,10 +41,12 @@ func (s *Server) services(c *call, hasGame bool) directory.Services {
 			urls = append(urls, "turns:"+c.hostWithPort(s.relay.TLSPort())+"?transport=tcp")
 		}
 	}
-	if len(urls) > 0 {
+	if len(urls) > 0 || s.relay != nil {
 		now := time.Now()
 		username, password, expires := relay.Credentials(s.secret(), now)
-		offer.Relay = &directory.Relay{URLs: urls, Username: username, Password: password, TTL: int(expires.Sub(now).Seconds())}
+		offer.Relay = &directory.Relay{
+			URLs: append([]string{}, urls...), Web: s.relay != nil, Username: username, Password: password, TTL: int(expires.Sub(now).Seconds()),
+		}
 	}
 	return offer
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/netio"
-	"github.com/muster/muster/server/limit"
 	"github.com/muster/muster/server/reflector"
 	"github.com/muster/muster/server/relay"
 )
@@ -16,7 +15,7 @@ import (
 func (s *Server) listenUDP() error {
 	c := s.config
 	if c.NoUDP {
-		return nil
+		return s.startRelay(nil, nil)
 	}
 	interfaces, err := netio.Of(c.Network).Interfaces()
 	if err != nil {
@@ -28,28 +27,40 @@ func (s *Server) listenUDP() error {
 	}
 	relayIPs, own := relayAddresses(groups, interfaces)
 	relaying := !c.NoRelay && len(relayIPs) > 0
-	rate := limit.NewRate(c.Limits.STUNRequests, c.Limits.STUNRequests*burstSeconds)
 	for _, ips := range groups {
 		copies, err := reflector.Listen(reflector.Config{
-			Network: c.Network, IPs: ips, Port: cmp.Or(s.STUNPort(), c.STUNPort), Rate: rate, Counters: &s.stun, Shared: relaying,
+			Network: c.Network, IPs: ips, Port: cmp.Or(s.STUNPort(), c.STUNPort), Rate: s.stunRate, Counters: &s.stun, Shared: relaying,
 		})
 		if err != nil {
 			return err
 		}
 		s.reflectors = append(s.reflectors, copies...)
 	}
-	if !relaying {
-		if !c.NoRelay {
-			s.log.Warn("not relaying: this machine has no public address; behind a 1:1 NAT, give it with --public-ip")
-		}
+	if !relaying && !c.NoRelay {
+		s.log.Warn("relaying only on the HTTP port: this machine has no public address; behind a 1:1 NAT, give it with --public-ip")
+	}
+	return s.startRelay(relayIPs, own)
+}
+
+// startRelay relays from ips or, with none, between virtual addresses.
+func (s *Server) startRelay(ips []PublicIP, own []netip.Addr) (err error) {
+	c := s.config
+	if c.NoRelay {
 		return nil
 	}
-	s.relay, err = relay.Start(relay.Config{
-		Network: c.Network, Fronts: s.reflectors, TLS: c.TLS, TLSPort: c.TURNTLSPort, IPs: relayIPs, Own: own,
-		Ports: cmp.Or(c.RelayPorts, relay.DefaultPorts), Secret: s.secret, Rate: rate, Counters: &s.relayed,
+	config := relay.Config{
+		Network: c.Network, Ports: cmp.Or(c.RelayPorts, relay.DefaultPorts), Secret: s.secret, Rate: s.stunRate, Counters: &s.relayed,
 		Allocations: c.Limits.Allocations, AllocationsPerAddress: c.Limits.AllocationsPerAddress,
 		Bandwidth: c.Limits.RelayKbit * 1000 / 8, BandwidthEach: c.Limits.AllocationKbit * 1000 / 8,
-	})
+	}
+	if len(ips) > 0 {
+		config.Fronts, config.TLS, config.TLSPort, config.IPs, config.Own = s.reflectors, c.TLS, c.TURNTLSPort, ips, own
+	} else {
+		config.Virtual, config.Forward = relay.NewVirtualIP(), s.forward
+	}
+	if s.relay, err = relay.Start(config); err == nil && s.relay.OnlyWeb() {
+		s.workers.Go(func() { s.hearInstances(config.Virtual) })
+	}
 	return err
 }
 

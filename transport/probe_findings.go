@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -159,7 +160,7 @@ func (r Report) relayFinding() Finding {
 		f := found("none set", "Where no direct link works, another player relays. For a relay that is always there, set an address server or a TURN server.")
 		f.Problem = r.Type == NATUDPBlocked
 		return f
-	case r.Relay == CheckNo && r.relay.Answered:
+	case r.Relay == CheckNo && errors.As(r.relay.Err, new(*relay.Refusal)):
 		return foundProblem("refused", "The TURN server answers but gave no address. Check its user name and password, or try again if it is full.")
 	case r.Relay == CheckNo:
 		return foundProblem("unreachable", "The TURN server did not answer. Check its address and port, and that it is running.")

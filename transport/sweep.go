@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/transport/internal/punch"
+	"github.com/muster/muster/transport/internal/relay"
 )
 
 const (
@@ -101,7 +102,7 @@ func (p *peer) relayedWays() (ways []way) {
 		ways = append(ways, p.active.way)
 	}
 	for _, a := range m.targets(p.theirs.Relays) {
-		if m.self.endpoint.Mapping != punch.Blocked {
+		if m.self.endpoint.Mapping != punch.Blocked && !relay.Virtual(a) {
 			ways = append(ways, way{socket: m.main, addr: a})
 		}
 		// One relay is enough, unless a network blocks UDP. Then only the ends of two can meet.

@@ -66,5 +66,5 @@ func (m *Mesh) keepRelays(now time.Time) {
 
 // permit lets the peer's packets in at this mesh's relay addresses.
 func (p *peer) permit(now time.Time) {
-	p.m.relays.Permit(now, slices.Concat([]netip.AddrPort{p.public.Public}, p.theirs.Relays, p.theirs.Addrs))
+	p.m.relays.Permit(now, p.theirs.Relays, slices.Concat([]netip.AddrPort{p.public.Public}, p.theirs.Addrs))
 }

@@ -92,7 +92,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.Uint16Var(&c.TURNTLSPort, "turn-tls-port", 5349, "`PORT` for TURN over TLS, when there is a certificate")
 	f.Var(one(&c.RelayPorts, parsePorts), "relay-ports", "relay from the UDP ports `FIRST-LAST` (default 49152-65535)")
 	f.BoolVar(&c.NoRelay, "no-relay", false, "run no relay")
-	f.BoolVar(&c.NoUDP, "http-only", false, "run neither STUN nor a relay")
+	f.BoolVar(&c.NoUDP, "http-only", false, "open no port but that of --http, and relay there")
 	f.Var(several(&c.OfferSTUN, parseSTUN), "offer-stun", "send players to the STUN servers `HOST:PORT...` instead")
 	f.Var(several(&c.OfferTURN, parseTURN), "offer-turn", "send players to the TURN servers `URL...` instead, which share --secret")
 

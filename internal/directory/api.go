@@ -104,12 +104,17 @@ type Services struct {
 	Relay *Relay `json:"relay,omitempty"`
 }
 
+// RelayPath is where a server carries TURN on its HTTP port.
+const RelayPath = "/v1/relay"
+
 // A Relay is a set of TURN servers with short-lived credentials.
 type Relay struct {
 	// URLs are as in RFC 7065, such as turn:example.org:3478?transport=udp.
-	URLs     []string `json:"urls"`
-	Username string   `json:"username"`
-	Password string   `json:"password"`
+	URLs []string `json:"urls"`
+	// Web says that the server also relays at RelayPath.
+	Web      bool   `json:"web,omitempty"`
+	Username string `json:"username"`
+	Password string `json:"password"`
 	// TTL is how many seconds the credentials had left when they were handed out.
 	TTL int `json:"ttl"`
 }

@@ -15,14 +15,20 @@ var LimitedBroadcast = netip.AddrFrom4([4]byte{255, 255, 255, 255})
 // carrierRange is the space that RFC 6598 sets aside for carrier-grade NAT.
 var carrierRange = netip.MustParsePrefix("100.64.0.0/10")
 
+// VirtualRange is reserved, so nothing routes it. An address server with no UDP takes relay addresses from it.
+var VirtualRange = netip.MustParsePrefix("240.0.0.0/4")
+
+// dsLiteRange is what a router has on its outside when its provider does the NAT (RFC 7335).
+var dsLiteRange = netip.MustParsePrefix("192.0.0.0/29")
+
 // AnyPort is the address that binds port on every interface, in both families.
 func AnyPort(port uint16) netip.AddrPort { return netip.AddrPortFrom(netip.Addr{}, port) }
 
 // IsPublic reports whether a could be reached from the internet: it is not private, carrier-grade NAT,
-// loopback, link-local or multicast.
+// loopback, link-local, multicast or virtual.
 func IsPublic(a netip.Addr) bool {
 	a = a.Unmap()
-	return a.IsGlobalUnicast() && !a.IsPrivate() && !carrierRange.Contains(a)
+	return a.IsGlobalUnicast() && !a.IsPrivate() && !carrierRange.Contains(a) && !dsLiteRange.Contains(a) && !VirtualRange.Contains(a)
 }
 
 // BroadcastAddr returns the directed broadcast address of an IPv4 subnet. IPv6, /31 and /32 have none.

@@ -75,7 +75,7 @@ func (f *front) screen(packet []byte, client *net.UDPAddr) bool {
 	return false
 }
 
-// A listener is the clients' side over TCP or TLS.
+// A listener is the clients' side over TCP, TLS or the web.
 type listener struct {
 	net.Listener
 	relay *Relay
@@ -103,7 +103,8 @@ func (l *listener) Accept() (net.Conn, error) {
 			time.Sleep(100 * time.Millisecond) // such as a shortage of file descriptors
 			continue
 		}
-		s := &stream{Conn: tcp, tcp: tcp, listener: l, client: netio.AddrPort(tcp.RemoteAddr()).Addr(), user: userOf(tcp.RemoteAddr())}
+		s := &stream{Conn: tcp, tcp: tcp, listener: l, user: userOf(tcp.RemoteAddr())}
+		s.client = addressOf(s.user)
 		if l.tls != nil {
 			s.Conn = tls.Server(tcp, l.tls)
 		}

@@ -19,7 +19,6 @@ var (
 		netip.MustParsePrefix("168.63.129.16/32"), // Azure's platform services
 		netip.MustParsePrefix("192.0.0.0/24"),
 		netip.MustParsePrefix("198.18.0.0/15"),
-		netip.MustParsePrefix("240.0.0.0/4"),
 		netip.MustParsePrefix("2001::/32"), // Teredo
 		netip.MustParsePrefix("2002::/16"), // 6to4
 	}
@@ -37,7 +36,11 @@ func Reachable(a netip.Addr) bool {
 func (r *Relay) permit(client net.Addr, peer net.IP) bool {
 	a, _ := netip.AddrFromSlice(peer)
 	s := r.socketOf(userOf(client))
-	if !Reachable(a) || s == nil || s.grants.Load() >= maxGrants {
+	allowed := Reachable(a)
+	if r.config.Virtual.IsValid() {
+		allowed = netio.VirtualRange.Contains(a.Unmap())
+	}
+	if !allowed || s == nil || s.grants.Load() >= maxGrants {
 		r.config.Counters.Forbidden.Add(1)
 		return false
 	}

@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/netip"
 	"testing"
+
+	"github.com/muster/muster/internal/netio"
 )
 
 // The tests in this file open no socket.
@@ -63,4 +65,25 @@ func TestOwnAddressLeadsOnlyToRelayPorts(t *testing.T) {
 			t.Errorf("port %d of the server itself: allowed = %t, want %t", port, got, want)
 		}
 	}
+}
+
+func TestVirtualRelayReachesOnlyVirtualAddresses(t *testing.T) {
+	r, _ := relayWithOneAllocation()
+	r.config.Virtual = NewVirtualIP()
+	if !r.permit(client, NewVirtualIP().AsSlice()) || r.permit(client, net.ParseIP("198.51.100.1")) {
+		t.Error("it permits the wrong kind")
+	}
+}
+
+func FuzzDeliver(f *testing.F) {
+	f.Add([]byte("\xc3\x51\xf0\x01\x02\x03\x00\x09hello"))
+	f.Add([]byte(`{"data":"aGk="}`))
+	f.Fuzz(func(t *testing.T, envelope []byte) {
+		r, s := relayWithOneAllocation()
+		conn := newVirtualConn(r, s.public)
+		s.conn = conn
+		if r.Deliver(envelope); len(conn.arrived) > 0 && !netio.VirtualRange.Contains((<-conn.arrived).from.Addr()) {
+			t.Error("a packet came from an address that is not virtual")
+		}
+	})
 }

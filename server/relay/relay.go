@@ -1,5 +1,5 @@
-// Package relay is a TURN server (RFC 8656) on pion/turn, for UDP peers and for clients on UDP, TCP or TLS.
-// It adds what pion leaves out: limits, and a refusal to send into private networks. It knows nothing of
+// Package relay is a TURN server (RFC 8656) on pion/turn, for UDP peers and for clients on UDP, TCP, TLS or
+// the web. It adds what pion leaves out: limits, and a refusal to send into private networks. It knows nothing of
 // what it relays.
 package relay
 
@@ -35,7 +35,7 @@ func (p Ports) contains(port uint16) bool { return p.First <= port && port <= p.
 // Counters count packets to and from peers. Forbidden also counts refused permissions.
 type Counters struct{ Packets, Bytes, Limited, Forbidden atomic.Uint64 }
 
-// Config describes a Relay. Every field but TLS is needed.
+// Config describes a Relay. It needs either Fronts, IPs and Own, or Virtual and Forward.
 type Config struct {
 	Network netio.Handle
 	// Fronts share their first sockets with the relay, which also listens for TCP at their addresses.
@@ -47,6 +47,10 @@ type Config struct {
 	IPs   []reflector.IP
 	Own   []netip.Addr
 	Ports Ports
+	// Virtual, from NewVirtualIP, is the address of a relay that has no UDP. Forward passes a packet to the
+	// Deliver of the instance that has another.
+	Virtual netip.Addr
+	Forward func(instance netip.Addr, envelope []byte)
 	// Secret returns the present secret for Credentials.
 	Secret func() string
 
@@ -66,6 +70,9 @@ type Relay struct {
 	allocations, streams *limit.Quota
 	bandwidth            *rate.Limiter
 	tlsPort              uint16
+	web                  *webListener
+	// binding keeps two allocations from taking one virtual port.
+	binding sync.Mutex
 
 	mu    sync.RWMutex
 	users map[string]*socket
@@ -73,7 +80,11 @@ type Relay struct {
 }
 
 func newRelay(c Config) *Relay {
+	if c.Virtual.IsValid() {
+		c.IPs = []reflector.IP{{Public: c.Virtual, Local: c.Virtual}}
+	}
 	return &Relay{
+		web:    &webListener{conns: make(chan net.Conn), closed: make(chan struct{})},
 		config: c, bandwidth: newBandwidth(c.Bandwidth), users: map[string]*socket{}, ports: map[uint16]*socket{},
 		allocations: limit.NewQuota(c.Allocations, c.AllocationsPerAddress),
 		streams:     limit.NewQuota(c.Allocations, c.AllocationsPerAddress),
@@ -87,7 +98,7 @@ func Start(c Config) (_ *Relay, err error) {
 		Realm: realm, AuthHandler: r.authenticate, QuotaHandler: r.hasRoom, EventHandler: r.events(), InboundMTU: maxPacket,
 		// Anyone can make pion log, so it does not.
 		LoggerFactory:       &logging.DefaultLoggerFactory{DefaultLogLevel: logging.LogLevelDisabled},
-		StrictAddressFamily: slices.ContainsFunc(c.IPs, func(ip reflector.IP) bool { return ip.Public.Is4() }),
+		StrictAddressFamily: slices.ContainsFunc(r.config.IPs, func(ip reflector.IP) bool { return ip.Public.Is4() }),
 	}
 	defer func() {
 		if err != nil {
@@ -96,14 +107,18 @@ func Start(c Config) (_ *Relay, err error) {
 			}
 		}
 	}()
+	accept := func(l net.Listener, secure *tls.Config) {
+		config.ListenerConfigs = append(config.ListenerConfigs, turn.ListenerConfig{
+			Listener: newListener(r, l, secure), RelayAddressGenerator: allocator{r}, PermissionHandler: r.permit,
+		})
+	}
+	accept(r.web, nil)
 	listen := func(local netip.AddrPort, secure *tls.Config) (uint16, error) {
 		l, err := netio.Of(c.Network).ListenTCP(local)
 		if err != nil {
 			return 0, fmt.Errorf("open TCP port %d for relaying: %w", local.Port(), err)
 		}
-		config.ListenerConfigs = append(config.ListenerConfigs, turn.ListenerConfig{
-			Listener: newListener(r, l, secure), RelayAddressGenerator: allocator{r}, PermissionHandler: r.permit,
-		})
+		accept(l, secure)
 		return netio.AddrPort(l.Addr()).Port(), nil
 	}
 	r.tlsPort = c.TLSPort
@@ -154,6 +169,9 @@ func (r *Relay) events() turn.EventHandler {
 
 // TLSPort is the port that TLS is served on.
 func (r *Relay) TLSPort() uint16 { return r.tlsPort }
+
+// OnlyWeb reports whether the relay has no ports of its own.
+func (r *Relay) OnlyWeb() bool { return r.config.Virtual.IsValid() }
 
 // Allocations is how many there are now.
 func (r *Relay) Allocations() int { return r.allocations.Held() }

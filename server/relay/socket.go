@@ -27,18 +27,27 @@ const (
 
 var errUDPOnly = errors.New("only UDP is relayed")
 
-func userOf(client net.Addr) string { return client.Network() + " " + netio.AddrPort(client).String() }
+func userOf(client net.Addr) string {
+	return netio.AddrPort(client).Addr().WithZone("").String() + " " + client.Network() + client.String()
+}
 
 func addressOf(user string) netip.Addr {
-	_, text, _ := strings.Cut(user, " ")
-	a, _ := netip.ParseAddrPort(text)
-	return a.Addr()
+	text, _, _ := strings.Cut(user, " ")
+	a, _ := netip.ParseAddr(text)
+	return a
+}
+
+// datagrams is a UDP socket, or a virtual one.
+type datagrams interface {
+	ReadFrom(b []byte) (int, netip.AddrPort, error)
+	WriteTo(b []byte, to netip.AddrPort) error
+	LocalAddr() netip.AddrPort
+	Close() error
 }
 
 // A socket is the peers' side of one allocation.
 type socket struct {
-	net.PacketConn
-	conn  netio.UDPConn
+	conn  datagrams
 	relay *Relay
 	user  string
 	// public is where peers reach it, and inside where this machine does.
@@ -73,6 +82,8 @@ func (a allocator) AllocatePacketConn(c turn.AllocateListenerConfig) (net.Packet
 	if !r.allocations.Take(client) {
 		return nil, nil, errors.New("the limit of allocations is reached")
 	}
+	r.binding.Lock()
+	defer r.binding.Unlock()
 	conn, err := r.bind(ip.Local, uint16(c.RequestedPort))
 	if err != nil {
 		r.allocations.Release(client)
@@ -86,7 +97,7 @@ func (a allocator) AllocatePacketConn(c turn.AllocateListenerConfig) (net.Packet
 	}
 	port := conn.LocalAddr().Port()
 	s := &socket{
-		PacketConn: netio.PacketConn(conn), conn: conn, relay: r, user: c.UserID, bandwidth: newBandwidth(r.config.BandwidthEach),
+		conn: conn, relay: r, user: c.UserID, bandwidth: newBandwidth(r.config.BandwidthEach),
 		public: netip.AddrPortFrom(ip.Public, port), inside: netip.AddrPortFrom(inside, port),
 	}
 	r.mu.Lock()
@@ -96,14 +107,19 @@ func (a allocator) AllocatePacketConn(c turn.AllocateListenerConfig) (net.Packet
 }
 
 // bind takes the wanted port, or with none a random one, which keeps others from guessing it.
-func (r *Relay) bind(local netip.Addr, wanted uint16) (conn netio.UDPConn, err error) {
+func (r *Relay) bind(local netip.Addr, wanted uint16) (conn datagrams, err error) {
 	ports := r.config.Ports
 	for range bindAttempts {
 		port := wanted
 		if wanted == 0 {
 			port = ports.First + uint16(rand.IntN(int(ports.Last-ports.First)+1))
 		}
-		if err = netio.ErrAddrInUse; ports.contains(port) && r.socketAt(port) == nil {
+		switch {
+		case !ports.contains(port) || r.socketAt(port) != nil:
+			err = netio.ErrAddrInUse
+		case r.config.Virtual.IsValid():
+			conn, err = newVirtualConn(r, netip.AddrPortFrom(local, port)), nil
+		default:
 			conn, err = netio.Of(r.config.Network).ListenUDP(netip.AddrPortFrom(local, port), netio.UDPOptions{})
 		}
 		if wanted != 0 || !errors.Is(err, netio.ErrAddrInUse) {
@@ -158,6 +174,13 @@ func (s *socket) WriteTo(b []byte, peer net.Addr) (int, error) {
 	}
 	return len(b), nil
 }
+
+func (s *socket) LocalAddr() net.Addr { return net.UDPAddrFromAddrPort(s.public) }
+
+// Pion sets no deadlines on this side.
+func (*socket) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (*socket) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
+func (*socket) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
 
 func (s *socket) Close() error {
 	s.closed.Do(func() {

@@ -2,7 +2,9 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/netio"
@@ -10,21 +12,22 @@ import (
 
 // An Allocation is an address on a TURN server, and the connection that it belongs to.
 type Allocation struct {
-	owner    *Owner
-	protocol Protocol
-	cancel   context.CancelFunc
-	client   *Client        // nil until connected
-	shared   netip.AddrPort // the server's address, if it is reached from the game's port
-	line     line           // otherwise
-	err      error          // of the connection
-	retired  time.Time      // when it is closed; zero while it is wanted
-	closed   bool
+	owner *Owner
+	attempt
+	cancel  context.CancelFunc
+	client  *Client        // nil until connected
+	shared  netip.AddrPort // the server's address, if it is reached from the game's port
+	line    line           // otherwise
+	err     error          // of the connection
+	retired time.Time      // when it is closed; zero while it is wanted
+	used    time.Time      // for a virtual address
+	closed  bool
 }
 
 // allocate connects in the background.
-func (p *Pool) allocate(s Server, over Protocol, ownPort bool) *Allocation {
+func (p *Pool) allocate(s Server, t attempt, ownPort bool) *Allocation {
 	ctx, cancel := context.WithCancel(context.Background())
-	a := &Allocation{owner: &p.owner, protocol: over, cancel: cancel}
+	a := &Allocation{owner: &p.owner, attempt: t, cancel: cancel}
 	p.allocations = append(p.allocations, a)
 	p.workers.Go(func() {
 		err := a.run(ctx, s, ownPort)
@@ -48,15 +51,15 @@ func (a *Allocation) run(ctx context.Context, s Server, ownPort bool) error {
 	o, login := a.owner, Credentials{s.Username, s.Password}
 	var conn messageConn
 	var err error
-	if a.protocol != UDP {
-		conn, err = dialStream(ctx, o.Network, s, a.protocol)
-	} else if addrs, unknown := netio.Resolve(ctx, o.Network, s.Addr); unknown != nil {
+	if a.Stream() {
+		conn, err = dial(ctx, o.Network, s, a.attempt)
+	} else if server, unknown := a.resolve(ctx); unknown != nil {
 		return unknown
 	} else if ownPort {
-		conn, err = dialUDP(o, addrs[0])
+		conn, err = dialUDP(o, server)
 	} else {
 		a.update(func(now time.Time) {
-			a.shared = addrs[0]
+			a.shared = server
 			a.client = NewClient(now, login, false, func(message []byte) { o.Send(message, a.shared) })
 		})
 		return nil
@@ -69,9 +72,29 @@ func (a *Allocation) run(ctx context.Context, s Server, ownPort bool) error {
 	return a.line.serve(ctx, conn, o.Lock, func(message []byte) { a.handle(time.Now(), message) })
 }
 
+// errOneFamily ends the attempt by IPv6 on a server that has no such address beside its first.
+var errOneFamily = errors.New("the server has addresses of one family only")
+
+func (a *Allocation) resolve(ctx context.Context) (netip.AddrPort, error) {
+	addrs, err := netio.Resolve(ctx, a.owner.Network, a.addr)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	if !a.six {
+		return addrs[0], nil
+	}
+	if i := slices.IndexFunc(addrs, func(a netip.AddrPort) bool { return a.Addr().Is6() }); i > 0 {
+		return addrs[i], nil
+	}
+	return netip.AddrPort{}, errOneFamily
+}
+
 // Send relays a packet. It reports false if the connection is too far behind to take it.
 func (a *Allocation) Send(now time.Time, to netip.AddrPort, packet []byte) bool {
 	dropped := a.line.dropped
+	if Virtual(to) {
+		a.used = now
+	}
 	if !a.closed && a.client.Send(now, to, packet) {
 		a.owner.Wake()
 	}
@@ -79,7 +102,13 @@ func (a *Allocation) Send(now time.Time, to netip.AddrPort, packet []byte) bool 
 }
 
 // Stream reports whether the server is reached by anything but UDP.
-func (a *Allocation) Stream() bool { return a.protocol != UDP }
+func (a *Allocation) Stream() bool { return a.over != UDP }
+
+// Web reports whether it is reached on an address server's HTTP port, which is the last resort.
+func (a *Allocation) Web() bool { return a.over == WebSocket || a.over == HTTP }
+
+// Virtual reports whether a relay address exists only inside an address server. No socket can send to it.
+func Virtual(a netip.AddrPort) bool { return netio.VirtualRange.Contains(a.Addr()) }
 
 // Retired reports whether the allocation has been given up, and carries only until links have moved off it.
 func (a *Allocation) Retired() bool { return !a.retired.IsZero() }

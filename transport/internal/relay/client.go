@@ -36,6 +36,27 @@ const (
 // ErrSilent is why an allocation fails when its server does not answer.
 var ErrSilent = errors.New("the TURN server does not answer")
 
+// A Refusal is an answer that gave no allocation.
+type Refusal struct {
+	// Code is STUN's, or zero for a grant that cannot be believed.
+	Code stun.ErrorCode
+	// Alternate is the server to ask instead, if this one names any.
+	Alternate netip.AddrPort
+}
+
+// Error leaves out the server's own words, as they would reach the player.
+func (r *Refusal) Error() string {
+	switch r.Code {
+	case 0:
+		return "the TURN server's answer was not signed with the password, or held no address"
+	case stun.CodeUnauthorized, stun.CodeBadRequest, stun.CodeWrongCredentials:
+		return fmt.Sprintf("the TURN server did not accept the user name and password (error %d)", r.Code)
+	case stun.CodeAllocQuotaReached, stun.CodeInsufficientCapacity:
+		return fmt.Sprintf("the TURN server is full (error %d)", r.Code)
+	}
+	return fmt.Sprintf("the TURN server refused with error %d", r.Code)
+}
+
 // Credentials are a TURN server's long-term credentials.
 type Credentials struct{ Username, Password string }
 
@@ -53,6 +74,7 @@ type Client struct {
 	nonce     stun.Nonce
 	integrity stun.MessageIntegrity
 
+	six            bool // the server has no IPv4 to relay from
 	relayed        netip.AddrPort
 	err            error
 	check          time.Time // by when a Check must be answered
@@ -81,7 +103,8 @@ type request struct {
 	signed     bool
 	sent       int
 	first, due time.Time
-	retries    int // after 401 or 438
+	retries    int  // after 401 or 438
+	forged     bool // an answer came that could not be believed
 }
 
 // NewClient asks for an allocation. send writes one message to the server; stream says that it is reliable.
@@ -207,6 +230,9 @@ func (c *Client) start(now time.Time, r *request) {
 	case stun.MethodAllocate:
 		const udp = 17
 		attributes = append(attributes, stun.RawAttribute{Type: stun.AttrRequestedTransport, Value: []byte{udp, 0, 0, 0}}, seconds(lifetime))
+		if c.six {
+			attributes = append(attributes, stun.RawAttribute{Type: stun.AttrRequestedAddressFamily, Value: []byte{2, 0, 0, 0}})
+		}
 	case stun.MethodRefresh:
 		attributes = append(attributes, seconds(lifetime))
 	case stun.MethodChannelBind:
@@ -256,10 +282,13 @@ func (c *Client) Poll(now time.Time) (next time.Time) {
 			return false
 		}
 		if r.sent == tries {
-			if r.remote == nil {
-				c.fail(ErrSilent)
-			} else {
+			switch {
+			case r.remote != nil:
 				r.remote.renewAt = now
+			case r.forged:
+				c.fail(&Refusal{})
+			default:
+				c.fail(ErrSilent)
 			}
 			return true
 		}
@@ -326,7 +355,12 @@ func (c *Client) read(now time.Time, message []byte) (from netip.AddrPort, packe
 	}
 	r := c.requests[i]
 	success := m.Type.Class == stun.ClassSuccessResponse
-	if success && r.signed && c.integrity.Check(m) != nil && m.Contains(stun.AttrMessageIntegrity) {
+	if !c.believes(r, m) {
+		// On a stream no true answer can follow.
+		if r.forged = true; c.stream {
+			c.fail(&Refusal{})
+			return netip.AddrPort{}, nil, true
+		}
 		return netip.AddrPort{}, nil, false
 	}
 	c.requests = slices.Delete(c.requests, i, i+1)
@@ -341,12 +375,29 @@ func (c *Client) read(now time.Time, message []byte) (from netip.AddrPort, packe
 	return netip.AddrPort{}, nil, true
 }
 
+// believes reports whether m answers r, and cuts off what follows its signature. A success must be signed
+// with the password. An error need not be, as a server cannot sign for a password that it refuses.
+func (c *Client) believes(r *request, m *stun.Message) bool {
+	success := m.Type == stun.NewType(r.method, stun.ClassSuccessResponse)
+	signature := slices.IndexFunc(m.Attributes, func(a stun.RawAttribute) bool { return a.Type == stun.AttrMessageIntegrity })
+	switch {
+	case !success && m.Type != stun.NewType(r.method, stun.ClassErrorResponse):
+		return false
+	case !r.signed || signature < 0:
+		return !success
+	case c.integrity.Check(m) != nil:
+		return false
+	}
+	m.Attributes = m.Attributes[:signature]
+	return true
+}
+
 func (c *Client) granted(now time.Time, r *request, m *stun.Message) {
 	switch r.method {
 	case stun.MethodAllocate:
 		c.refresh = now.Add(refreshEvery)
 		if c.relayed = addressIn(m, stun.AttrXORRelayedAddress); !c.relayed.IsValid() {
-			c.fail(errors.New("the TURN server granted no address"))
+			c.fail(&Refusal{})
 		}
 	case stun.MethodChannelBind:
 		r.remote.bound = true
@@ -362,6 +413,10 @@ func (c *Client) refused(now time.Time, r *request, m *stun.Message) {
 	case code.Code == stun.CodeStaleNonce, code.Code == stun.CodeUnauthorized && !r.signed:
 	case code.Code == stun.CodeUnauthorized && c.next != c.credentials:
 		c.credentials = c.next
+	case code.Code == stun.CodeAddrFamilyNotSupported && r.method == stun.MethodAllocate && !c.six:
+		c.six = true
+		c.start(now, r)
+		return
 	default:
 		retry = false
 	}
@@ -376,6 +431,11 @@ func (c *Client) refused(now time.Time, r *request, m *stun.Message) {
 		c.start(now, r)
 	} else if r.remote == nil {
 		// A server may forbid one address; the allocation is none the worse.
-		c.fail(fmt.Errorf("the TURN server refused: %d %q", code.Code, code.Reason))
+		refusal := &Refusal{Code: code.Code}
+		if other := new(stun.AlternateServer); code.Code == stun.CodeTryAlternate && other.GetFrom(m) == nil {
+			ip, _ := netip.AddrFromSlice(other.IP)
+			refusal.Alternate = netip.AddrPortFrom(ip.Unmap(), uint16(other.Port))
+		}
+		c.fail(refusal)
 	}
 }

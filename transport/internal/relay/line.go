@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
@@ -83,18 +84,20 @@ func (l *line) serve(ctx context.Context, conn messageConn, lock sync.Locker, ta
 
 type stream struct{ net.Conn }
 
-func dialStream(ctx context.Context, h netio.Handle, s Server, over Protocol) (messageConn, error) {
+func dial(ctx context.Context, h netio.Handle, s Server, t attempt) (messageConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTime)
 	defer cancel()
-	if over == TCP {
-		conn, err := netio.DialInternet(ctx, h, "https", s.Addr)
-		return stream{conn}, err
+	switch t.over {
+	case WebSocket:
+		return dialWebSocket(ctx, h, s)
+	case HTTP:
+		return dialExchange(ctx, h, s)
 	}
-	plain, err := netio.DialInternet(ctx, h, "https", s.TLSAddr)
-	if err != nil {
-		return nil, err
+	plain, err := netio.DialInternet(ctx, h, "https", t.addr)
+	if err != nil || t.over == TCP {
+		return stream{plain}, err
 	}
-	name, _, _ := net.SplitHostPort(s.TLSAddr) // Dial has checked it
+	name, _, _ := net.SplitHostPort(s.TLSAddr) // also after a redirect (RFC 8489, section 10)
 	conn := tls.Client(plain, &tls.Config{ServerName: name, RootCAs: s.RootCAs})
 	if err = conn.HandshakeContext(ctx); err != nil {
 		plain.Close()
@@ -102,8 +105,10 @@ func dialStream(ctx context.Context, h netio.Handle, s Server, over Protocol) (m
 	return stream{conn}, err
 }
 
-func (s stream) each(take func([]byte)) error {
-	for r := bufio.NewReaderSize(s, maxMessage); ; {
+func (s stream) each(take func([]byte)) error { return eachMessage(s, take) }
+
+func eachMessage(from io.Reader, take func([]byte)) error {
+	for r := bufio.NewReaderSize(from, maxMessage); ; {
 		message, err := r.Peek(4)
 		if err == nil {
 			message, err = r.Peek(messageSize(message, true))

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"crypto/x509"
+	"errors"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -11,14 +12,20 @@ import (
 	"github.com/muster/muster/internal/netio"
 )
 
-// MaxServers bounds the servers that are used. One relay is enough, and a second covers its failure.
-const MaxServers = 2
+const (
+	// MaxServers bounds the servers that are used, beside a web relay. One is enough, and a second covers its failure.
+	MaxServers = 2
+	// webAfter gives every other protocol its turn before the web relay is opened.
+	webAfter = 3 * fallbackAfter
+	// demandLife is how long a web relay is kept for a peer who can be reached nowhere else.
+	demandLife = time.Minute
+)
 
 // A Server is a TURN server and the credentials for it, as package transport documents them.
 type Server struct {
-	Addr, TLSAddr      string
-	Username, Password string
-	RootCAs            *x509.CertPool
+	Addr, TCPAddr, TLSAddr, WebURL string
+	Username, Password             string
+	RootCAs                        *x509.CertPool
 }
 
 // An Owner is what a Pool needs from its user.
@@ -40,7 +47,10 @@ type Owner struct {
 // its own connections opened, read and written, in the background and without the owner's lock.
 type Pool struct {
 	owner       Owner
-	keepers     []*keeper
+	keepers     []*keeper     // the web relay's is last
+	web         *keeper       // nil if there is none
+	bare        time.Time     // since when no other has had an allocation
+	demanded    time.Time     // when a peer with only a virtual address was last met
 	allocations []*Allocation // wanted or not, until they are closed
 	workers     sync.WaitGroup
 }
@@ -51,17 +61,31 @@ func NewPool(o Owner) *Pool { return &Pool{owner: o} }
 // SetServers replaces the servers. One that stays keeps its allocation, and takes the new credentials.
 func (p *Pool) SetServers(now time.Time, servers []Server) {
 	var kept []*keeper
-	for _, s := range servers {
-		same := func(k *keeper) bool { return k.server.Addr == s.Addr && k.server.TLSAddr == s.TLSAddr }
-		if len(kept) == MaxServers || slices.ContainsFunc(kept, same) {
-			continue
+	keep := func(s Server) *keeper {
+		same := func(k *keeper) bool { return slices.Equal(attempts(k.server), attempts(s)) }
+		if len(attempts(s)) == 0 || slices.ContainsFunc(kept, same) {
+			return nil
 		}
 		k := &keeper{server: s, connect: p.allocate, log: p.owner.Log}
 		if i := slices.IndexFunc(p.keepers, same); i >= 0 {
 			k = p.keepers[i]
 			k.renew(s)
+		} else if s.WebURL == "" {
+			p.bare = time.Time{}
 		}
 		kept = append(kept, k)
+		return k
+	}
+	for _, s := range servers {
+		if s.WebURL = ""; len(kept) < MaxServers {
+			keep(s)
+		}
+	}
+	p.web = nil
+	if i := slices.IndexFunc(servers, func(s Server) bool { return s.WebURL != "" }); i >= 0 {
+		s := servers[i]
+		s.Addr, s.TCPAddr, s.TLSAddr = "", "", ""
+		p.web = keep(s)
 	}
 	for _, k := range p.keepers {
 		if !slices.Contains(kept, k) {
@@ -88,6 +112,11 @@ func (p *Pool) Poll(now time.Time) (next time.Time, closed []*Allocation) {
 		}
 	}
 	for _, k := range p.keepers {
+		if k == p.web && !p.needsWeb(now) {
+			k.abandon(now)
+			soonest(p.bare.Add(webAfter))
+			continue
+		}
 		k.advance(now)
 		soonest(k.next)
 	}
@@ -98,6 +127,20 @@ func (p *Pool) Poll(now time.Time) (next time.Time, closed []*Allocation) {
 		return a.closed
 	})
 	return next, closed
+}
+
+// needsWeb reports whether no better relay can be had, or some peer has only a virtual address.
+func (p *Pool) needsWeb(now time.Time) bool {
+	others, own := p.keepers[:len(p.keepers)-1], p.web.current
+	if slices.ContainsFunc(others, func(k *keeper) bool { return k.current != nil }) {
+		p.bare = time.Time{}
+		return now.Sub(p.demanded) < demandLife || own != nil && now.Sub(own.used) < demandLife
+	}
+	if p.bare.IsZero() {
+		p.bare = now
+	}
+	begun := own != nil || len(p.web.trying) > 0
+	return len(others) == 0 || begun || now.Sub(p.bare) >= webAfter && !slices.ContainsFunc(others, (*keeper).answering)
 }
 
 // held yields the allocations that are in use.
@@ -112,7 +155,7 @@ func (p *Pool) held(yield func(*Allocation) bool) {
 // Addrs are the addresses to offer to peers.
 func (p *Pool) Addrs() (addrs []netip.AddrPort) {
 	for a := range p.held {
-		addrs = append(addrs, a.client.Relayed())
+		addrs = append(addrs[:min(len(addrs), MaxServers-1)], a.client.Relayed())
 	}
 	return addrs
 }
@@ -120,19 +163,23 @@ func (p *Pool) Addrs() (addrs []netip.AddrPort) {
 // For returns an allocation that can send to a peer's relay address, or nil.
 func (p *Pool) For(peer netip.AddrPort) *Allocation {
 	for a := range p.held {
-		if a.client.Relayed().Addr().Is4() == peer.Addr().Is4() {
+		if own := a.client.Relayed(); own.Addr().Is4() == peer.Addr().Is4() && Virtual(own) == Virtual(peer) {
 			return a
 		}
 	}
 	return nil
 }
 
-// Permit lets in packets from a peer's addresses, for as long as it is called now and then.
-func (p *Pool) Permit(now time.Time, peer []netip.AddrPort) {
+// Permit lets in packets from a peer's relay addresses and its others, for as long as it is called now and then.
+func (p *Pool) Permit(now time.Time, relays, others []netip.AddrPort) {
 	public := func(a netip.AddrPort) bool { return a.Addr().Is4() && netio.IsPublic(a.Addr()) }
+	if len(relays) == 1 && Virtual(relays[0]) {
+		p.demanded = now
+		p.owner.Wake()
+	}
 	for a := range p.held {
-		for _, from := range peer {
-			if public(from) || from.IsValid() && !public(a.client.Relayed()) {
+		for _, from := range slices.Concat(relays, others) {
+			if own := a.client.Relayed(); from.IsValid() && Virtual(from) == Virtual(own) && (public(from) || !public(own)) {
 				a.client.Permit(now, from.Addr())
 			}
 		}
@@ -166,16 +213,22 @@ type Status struct {
 	// Held is set if a server has granted an address, and Over is then how it is reached.
 	Held bool
 	Over Protocol
-	// Answered tells a server that refuses from one that cannot be reached.
-	Answered bool
+	// Err is otherwise why not, if an attempt has ended. It is a *Refusal if any server answered.
+	Err error
 }
 
 // Status returns how the pool has fared.
 func (p *Pool) Status() Status {
 	for a := range p.held {
-		return Status{Held: true, Over: a.protocol, Answered: true}
+		return Status{Held: true, Over: a.over}
 	}
-	return Status{Answered: slices.ContainsFunc(p.keepers, func(k *keeper) bool { return k.answered })}
+	var s Status
+	for _, k := range p.keepers {
+		if k.failure != nil && !errors.As(s.Err, new(*Refusal)) {
+			s.Err = k.failure
+		}
+	}
+	return s
 }
 
 // Close gives every allocation back.
@@ -183,7 +236,7 @@ func (p *Pool) Close() {
 	for _, a := range p.allocations {
 		a.close()
 	}
-	p.keepers = nil
+	p.keepers, p.web = nil, nil
 }
 
 // Wait returns once a closed pool's connections are shut. Call it without the lock.

@@ -46,10 +46,18 @@ func (b *bench) refuse(code stun.ErrorCode) {
 	b.Handle(b.now, b.response(stun.ClassErrorResponse, code, stun.NewRealm("realm"), stun.NewNonce("nonce")))
 }
 
-func (b *bench) grant(password string) []byte {
+func (b *bench) address() stun.Setter {
 	address := stun.MustBuild(stun.NewTransactionIDSetter(b.request().TransactionID), peerAddress(relayed)).Attributes[0]
 	address.Type = stun.AttrXORRelayedAddress
-	return b.response(stun.ClassSuccessResponse, address, stun.NewLongTermIntegrity("old", "realm", password))
+	return address
+}
+
+func signature(password string) stun.Setter {
+	return stun.NewLongTermIntegrity("old", "realm", password)
+}
+
+func (b *bench) grant(password string) []byte {
+	return b.response(stun.ClassSuccessResponse, b.address(), signature(password))
 }
 
 func allocated(stream bool) *bench {
@@ -60,7 +68,7 @@ func allocated(stream bool) *bench {
 }
 
 func TestGrantNeedsTheRightSignatureAndLeavesItsNeighbourAlone(t *testing.T) {
-	b := newBench(true)
+	b := newBench(false)
 	b.refuse(stun.CodeUnauthorized)
 	if b.Handle(b.now, b.grant("guess")); b.Relayed().IsValid() {
 		t.Fatal("a forged grant was believed")
@@ -72,7 +80,54 @@ func TestGrantNeedsTheRightSignatureAndLeavesItsNeighbourAlone(t *testing.T) {
 	}
 }
 
-func TestWrongPasswordFailsWithTheServersWords(t *testing.T) {
+func TestNoUnsignedSuccessIsBelieved(t *testing.T) {
+	for name, forge := range map[string]func(*bench) []byte{
+		"before the challenge": func(b *bench) []byte { return b.response(stun.ClassSuccessResponse, b.address()) },
+		"after it": func(b *bench) []byte {
+			b.refuse(stun.CodeUnauthorized)
+			return b.response(stun.ClassSuccessResponse, b.address())
+		},
+		"with the address after the signature": func(b *bench) []byte {
+			b.refuse(stun.CodeUnauthorized)
+			return b.response(stun.ClassSuccessResponse, signature("secret"), b.address())
+		},
+	} {
+		for _, stream := range []bool{false, true} {
+			b := newBench(stream)
+			b.Handle(b.now, forge(b))
+			for next := b.now; !next.IsZero() && !b.Relayed().IsValid(); {
+				next = b.Poll(next)
+			}
+			if b.Relayed().IsValid() || !errors.As(b.Err(), new(*Refusal)) {
+				t.Errorf("%s, stream %t: granted %v, with error %v", name, stream, b.Relayed(), b.Err())
+			}
+		}
+	}
+	b := allocated(false)
+	b.Send(b.now, friend, []byte("hello"))
+	b.last = b.requests[0].message.Raw
+	if b.Handle(b.now, b.response(stun.ClassSuccessResponse)); b.peers[friend].bound {
+		t.Error("an unsigned answer bound a channel")
+	}
+	b.Poll(b.now.Add(refreshEvery))
+	if _, _, mine := b.Handle(b.now, b.response(stun.ClassSuccessResponse)); mine {
+		t.Error("an unsigned answer counted as a sign of life")
+	}
+}
+
+func TestServerWithOnlyIPv6IsAskedForThat(t *testing.T) {
+	b := newBench(false)
+	b.refuse(stun.CodeUnauthorized)
+	b.refuse(stun.CodeAddrFamilyNotSupported)
+	if family, _ := b.request().Get(stun.AttrRequestedAddressFamily); len(family) != 4 || family[0] != 2 || b.Err() != nil {
+		t.Errorf("asked for family %v: %v", family, b.Err())
+	}
+	if b.refuse(stun.CodeAddrFamilyNotSupported); b.Err() == nil {
+		t.Error("it goes on asking")
+	}
+}
+
+func TestWrongPasswordFailsWithTheServersCode(t *testing.T) {
 	b := newBench(false)
 	b.refuse(stun.CodeUnauthorized)
 	b.refuse(stun.CodeUnauthorized)
