@@ -63,7 +63,7 @@ func TestReferenceClientsUnderstandTheTestGateway(t *testing.T) {
 
 func TestHostBehindAGatewayIsJoinedByInviteAlone(t *testing.T) {
 	t.Parallel()
-	for protocol, o := range map[string]fakegateway.Options{"UPnP": {UPnP: true}, "NAT-PMP": {NATPMP: true}} {
+	for protocol, o := range map[string]fakegateway.Options{"UPnP": {UPnP: true}, "NAT-PMP": {NATPMP: true}, "PCP": {PCP: true}} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)

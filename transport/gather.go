@@ -57,7 +57,7 @@ func (m *Mesh) startGathering(now time.Time) {
 	m.self.asked = now
 	if c := m.config; !c.NoPortMap && !c.LANOnly && !c.Bind.IsLoopback() && !c.Bind.Is6() {
 		m.self.mapping = true
-		m.workers.Go(func() { portmap.Keep(m.life, c.Network, uint16(m.Port()), m.forwardedAs) })
+		m.workers.Go(func() { portmap.Keep(m.life, c.Network, uint16(m.Port()), m.static.Secret[:], m.forwardedAs) })
 	}
 	m.setServers(now, m.config.Servers)
 }

@@ -10,16 +10,26 @@ import (
 
 // PortMapping says how a router takes requests to forward a UDP port.
 type PortMapping struct {
-	UPnP, NATPMP bool
-	// PermanentOnly refuses UPnP leases that expire, as old routers do.
-	PermanentOnly bool
+	UPnP, NATPMP, PCP bool
+	// PermanentOnly refuses UPnP leases that expire, as old routers do, and VagueErrors does so with error 402.
+	PermanentOnly, VagueErrors bool
+	// NoRenewal answers a UPnP request for a mapping that exists with a conflict, whoever holds it.
+	NoRenewal bool
+	// Latin1 puts a byte that is not UTF-8 in the UPnP description.
+	Latin1 bool
+	// WrongLocation names another address for the description than the router's.
+	WrongLocation bool
+	// HidePrivate reports no address, and maps nothing, behind a second NAT, as miniupnpd does.
+	HidePrivate bool
+	// ReportWAN, if set, is given as the router's address, as 192.0.0.2 is with DS-Lite.
+	ReportWAN netip.Addr
 	// Refuse answers, but grants nothing.
 	Refuse bool
-	// MaxLease, if set, shortens NAT-PMP leases.
+	// MaxLease, if set, shortens NAT-PMP and PCP leases.
 	MaxLease time.Duration
 }
 
-// ServePortMapping makes the router speak UPnP IGD, NAT-PMP or both, until stop is called. It must be
+// ServePortMapping makes the router speak any of UPnP IGD, NAT-PMP and PCP, until stop is called. It must be
 // called before the test ends, and ends the mappings too.
 func (s *Site) ServePortMapping(o PortMapping) (stop func()) {
 	g, err := fakegateway.Start(s.router.Network(), s.lan.gateway(), forwarder{s}, fakegateway.Options(o))

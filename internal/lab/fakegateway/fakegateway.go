@@ -1,9 +1,10 @@
-// Package fakegateway is the port-mapping side of a home router, for tests: NAT-PMP and UPnP IGD over a
+// Package fakegateway is the port-mapping side of a home router, for tests: NAT-PMP, PCP and UPnP IGD over a
 // simulated or a kernel NAT. miniupnpd cannot serve, as it refuses documentation addresses; upnpc and
 // natpmpc check this one instead. It shares no code with the client that it tests.
 package fakegateway
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -23,12 +24,22 @@ type NAT interface {
 
 // Options say what the router offers, and which habits of real ones it has.
 type Options struct {
-	UPnP, NATPMP bool
-	// PermanentOnly refuses UPnP leases that expire.
-	PermanentOnly bool
+	UPnP, NATPMP, PCP bool
+	// PermanentOnly refuses UPnP leases that expire, as old routers do, and VagueErrors does so with error 402.
+	PermanentOnly, VagueErrors bool
+	// NoRenewal answers a UPnP request for a mapping that exists with a conflict, whoever holds it.
+	NoRenewal bool
+	// Latin1 puts a byte that is not UTF-8 in the UPnP description.
+	Latin1 bool
+	// WrongLocation names another address for the description than the router's.
+	WrongLocation bool
+	// HidePrivate reports no address, and maps nothing, behind a second NAT, as miniupnpd does.
+	HidePrivate bool
+	// ReportWAN, if set, is given as the router's address, as 192.0.0.2 is with DS-Lite.
+	ReportWAN netip.Addr
 	// Refuse answers, but grants nothing.
 	Refuse bool
-	// MaxLease, if set, shortens NAT-PMP leases.
+	// MaxLease, if set, shortens NAT-PMP and PCP leases.
 	MaxLease time.Duration
 }
 
@@ -46,6 +57,7 @@ type Gateway struct {
 
 type lease struct {
 	inside netip.AddrPort
+	nonce  [12]byte    // of PCP
 	expiry *time.Timer // nil if permanent
 }
 
@@ -53,7 +65,7 @@ type lease struct {
 func Start(h netio.Handle, lan netip.Addr, nat NAT, o Options) (*Gateway, error) {
 	g := &Gateway{options: o, nat: nat, started: time.Now(), leases: map[uint16]*lease{}}
 	var err error
-	if o.NATPMP {
+	if o.NATPMP || o.PCP {
 		_, err = g.serveUDP(h, netip.AddrPortFrom(lan, 5351), g.answerPMP)
 	}
 	if o.UPnP {
@@ -135,11 +147,47 @@ func (g *Gateway) end(port uint16) {
 	g.nat.Forward(port, netip.AddrPort{})
 }
 
+// wan is the address that the router admits to, or zero.
+func (g *Gateway) wan() netip.Addr {
+	if a := cmp.Or(g.options.ReportWAN, g.nat.WANAddr()); !g.options.HidePrivate || netio.IsPublic(a) {
+		return a
+	}
+	return netip.Addr{}
+}
+
+func (g *Gateway) portOf(inside netip.AddrPort) uint16 {
+	for port, l := range g.leases {
+		if l.inside == inside {
+			return port
+		}
+	}
+	return 0
+}
+
+// serve grants, renews or ends the one mapping that NAT-PMP and PCP allow an inside port.
+func (g *Gateway) serve(inside netip.AddrPort, wanted uint16, lasts time.Duration) (uint16, time.Duration) {
+	if g.options.MaxLease > 0 {
+		lasts = min(lasts, g.options.MaxLease)
+	}
+	held := g.portOf(inside)
+	if lasts == 0 && held != 0 {
+		g.end(held)
+	}
+	port := cmp.Or(held, wanted)
+	for lasts > 0 && !g.grant(port, inside, lasts) {
+		port++
+	}
+	return port, lasts
+}
+
 // answerPMP follows RFC 6886.
 func (g *Gateway) answerPMP(request []byte, client netip.Addr) []byte {
-	const unsupportedVersion, refused, unsupportedOpcode = 1, 2, 5
+	const unsupportedVersion, refused, networkFailure, unsupportedOpcode = 1, 2, 3, 5
 	if len(request) < 2 || request[1] >= 128 {
 		return nil
+	}
+	if g.options.PCP && (request[0] != 0 || !g.options.NATPMP) {
+		return g.answerPCP(request, client)
 	}
 	be := binary.BigEndian
 	header := func(result byte) []byte {
@@ -148,29 +196,18 @@ func (g *Gateway) answerPMP(request []byte, client netip.Addr) []byte {
 	switch {
 	case request[0] != 0:
 		return header(unsupportedVersion)
+	case !g.wan().IsValid():
+		return header(networkFailure)
 	case request[1] == 0:
-		return append(header(0), g.nat.WANAddr().AsSlice()...)
+		return append(header(0), g.wan().AsSlice()...)
 	case request[1] != 1 || len(request) < 12:
 		return header(unsupportedOpcode)
 	case g.options.Refuse:
 		return append(header(refused), request[4], request[5], 0, 0, 0, 0, 0, 0)
 	}
-	inside, port := netip.AddrPortFrom(client, be.Uint16(request[4:])), be.Uint16(request[6:])
-	lasts := time.Duration(be.Uint32(request[8:])) * time.Second
-	if g.options.MaxLease > 0 {
-		lasts = min(lasts, g.options.MaxLease)
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for held, l := range g.leases {
-		if l.inside == inside && lasts == 0 {
-			g.end(held)
-		} else if l.inside == inside {
-			port = held
-		}
-	}
-	for lasts > 0 && !g.grant(port, inside, lasts) {
-		port++
-	}
+	inside := netip.AddrPortFrom(client, be.Uint16(request[4:]))
+	port, lasts := g.serve(inside, be.Uint16(request[6:]), time.Duration(be.Uint32(request[8:]))*time.Second)
 	return be.AppendUint32(be.AppendUint16(be.AppendUint16(header(0), inside.Port()), port), uint32(lasts/time.Second))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/netio"
@@ -51,8 +52,15 @@ func (g *Gateway) serveUPnP(h netio.Handle, lan netip.Addr) error {
 	if err != nil {
 		return err
 	}
+	document, location := description, netio.AddrPort(listener.Addr())
+	if g.options.Latin1 {
+		document = strings.Replace(document, "Test router", "Routeur d\xe9mo", 1)
+	}
+	if g.options.WrongLocation {
+		location = netip.AddrPortFrom(netip.MustParseAddr("192.168.254.254"), location.Port())
+	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /root.xml", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, description) })
+	routes.HandleFunc("GET /root.xml", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, document) })
 	routes.HandleFunc("POST /control", g.control)
 	server := &http.Server{Handler: routes}
 	g.closers = append(g.closers, server)
@@ -63,7 +71,7 @@ func (g *Gateway) serveUPnP(h netio.Handle, lan netip.Addr) error {
 			return nil
 		}
 		return fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nCACHE-CONTROL: max-age=120\r\nEXT:\r\nST: %s\r\nUSN: %s::%[1]s\r\n"+
-			"LOCATION: http://%[3]s/root.xml\r\n\r\n", deviceType, uuid, listener.Addr())
+			"LOCATION: http://%[3]s/root.xml\r\n\r\n", deviceType, uuid, location)
 	})
 	if err != nil {
 		return err
@@ -99,7 +107,8 @@ func (g *Gateway) perform(a action, client netip.Addr) (result string, code int)
 	defer g.mu.Unlock()
 	switch name, l := a.XMLName.Local, g.leases[a.NewExternalPort]; name {
 	case "GetExternalIPAddress":
-		return "<NewExternalIPAddress>" + g.nat.WANAddr().String() + "</NewExternalIPAddress>", 0
+		text, _ := g.wan().MarshalText()
+		return "<NewExternalIPAddress>" + string(text) + "</NewExternalIPAddress>", 0
 	case "GetStatusInfo":
 		return "<NewConnectionStatus>Connected</NewConnectionStatus><NewLastConnectionError>ERROR_NONE</NewLastConnectionError>", 0
 	case "AddPortMapping":
@@ -121,12 +130,14 @@ func (g *Gateway) perform(a action, client netip.Addr) (result string, code int)
 
 func (g *Gateway) add(a action, client netip.Addr) (code int) {
 	switch {
-	case a.NewProtocol != "UDP" || a.NewInternalPort == 0:
+	case a.NewProtocol != "UDP" || a.NewInternalPort == 0 || g.options.VagueErrors && a.NewLeaseDuration != 0:
 		return invalidArgs
 	case g.options.Refuse || a.NewInternalClient != client.String():
 		return notAuthorised
 	case g.options.PermanentOnly && a.NewLeaseDuration != 0:
 		return permanentOnly
+	case g.options.NoRenewal && g.leases[a.NewExternalPort] != nil:
+		return conflict
 	case !g.grant(a.NewExternalPort, netip.AddrPortFrom(client, a.NewInternalPort), time.Duration(a.NewLeaseDuration)*time.Second):
 		return conflict
 	}

@@ -1,6 +1,7 @@
 package portmap
 
 import (
+	"fmt"
 	"net/netip"
 	"testing"
 )
@@ -12,12 +13,13 @@ func ssdpResponse(location string) []byte {
 }
 
 func TestOnlyTheGatewaysOwnDescriptionIsFetched(t *testing.T) {
-	for location, want := range map[string]bool{
-		"http://192.168.1.1:5000/d.xml": true, "http://192.168.1.7/d.xml": false, "http://192.168.1.1.test/": false,
-		"http://192.168.1.1@127.0.0.1/": false, "file:///d.xml": false, "": false,
+	for location, want := range map[string]string{
+		"http://192.168.1.1:5000/d.xml": "http://192.168.1.1:5000/d.xml", "http://192.168.1.7/d.xml": "http://192.168.1.1:80/d.xml",
+		"http://192.168.1.1.test/": "http://192.168.1.1:80/", "http://192.168.1.1@127.0.0.1/": "http://192.168.1.1:80/",
+		"file:///d.xml": "<nil>", "": "<nil>",
 	} {
-		if got := parseSSDP(ssdpResponse(location), testGateway) != nil; got != want {
-			t.Errorf("%q: taken is %v", location, got)
+		if got := fmt.Sprint(parseSSDP(ssdpResponse(location), testGateway)); got != want {
+			t.Errorf("%q: would fetch %s", location, got)
 		}
 	}
 }
@@ -28,6 +30,9 @@ func FuzzRouterResponses(f *testing.F) {
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		if u := parseSSDP(packet, testGateway); u != nil && u.Hostname() != testGateway.String() {
 			t.Errorf("would fetch %v", u)
+		}
+		if request := append([]byte{pcpVersion, pcpMap}, make([]byte, 58)...); answersPCP(packet, request) && packet[3] == 0 && len(packet) < len(request) {
+			t.Errorf("a grant of %d bytes is taken", len(packet))
 		}
 		for op, size := range []int{4, 8} {
 			if body, refusal, ok := parsePMP(packet, byte(op)); ok && refusal == 0 && len(body) != size {

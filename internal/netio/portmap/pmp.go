@@ -27,28 +27,23 @@ const (
 	pmpNoOutsideNetwork = 3
 )
 
-type pmpRouter struct {
-	network netio.Handle
-	gateway netip.Addr
-}
+type pmpRouter struct{ home }
 
 // A pmpRefusal is a result code other than success.
 type pmpRefusal uint16
 
 func (r pmpRefusal) Error() string {
-	switch r {
-	case pmpNotAuthorised:
+	if r == pmpNotAuthorised {
 		return "NAT-PMP is switched off in the router"
-	case pmpNoOutsideNetwork:
-		return "the router is not connected to the internet"
-	default:
-		return fmt.Sprintf("the router refused with NAT-PMP result %d", uint16(r))
 	}
+	return fmt.Sprintf("the router refused with NAT-PMP result %d", uint16(r))
 }
 
-func findPMP(ctx context.Context, h netio.Handle, gateway netip.Addr) router {
-	r := pmpRouter{h, gateway}
-	if _, err := r.address(ctx); err != nil && !errors.As(err, new(pmpRefusal)) {
+func (r pmpRefusal) Is(target error) bool { return target == ErrNoAddress && r == pmpNoOutsideNetwork }
+
+func findPMP(ctx context.Context, h home) router {
+	r := pmpRouter{h}
+	if _, err := r.call(ctx, []byte{0, pmpAddress}); err != nil && !errors.As(err, new(pmpRefusal)) {
 		return nil
 	}
 	return r
@@ -73,7 +68,7 @@ func parsePMP(packet []byte, op byte) (body []byte, refusal pmpRefusal, ok bool)
 
 func (r pmpRouter) call(ctx context.Context, request []byte) (body []byte, err error) {
 	var refusal pmpRefusal
-	err = converse(ctx, r.network, r.gateway,
+	err = r.converse(ctx,
 		func(conn netio.UDPConn) error { return conn.WriteTo(request, netip.AddrPortFrom(r.gateway, pmpPort)) },
 		func(packet []byte) (ok bool) {
 			body, refusal, ok = parsePMP(packet, request[1])
@@ -85,33 +80,27 @@ func (r pmpRouter) call(ctx context.Context, request []byte) (body []byte, err e
 	return body, err
 }
 
-func (r pmpRouter) address(ctx context.Context) (netip.Addr, error) {
-	body, err := r.call(ctx, []byte{0, pmpAddress})
-	if err != nil {
-		return netip.Addr{}, err
-	}
-	return netip.AddrFrom4([4]byte(body)), nil
+func (r pmpRouter) request(ctx context.Context, outside uint16, lasts time.Duration) ([]byte, error) {
+	request := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16([]byte{0, pmpMap, 0, 0}, r.port), outside)
+	return r.call(ctx, binary.BigEndian.AppendUint32(request, uint32(lasts/time.Second)))
 }
 
-func (r pmpRouter) request(ctx context.Context, port, outside uint16, lasts time.Duration) (grant, error) {
-	request := binary.BigEndian.AppendUint16([]byte{0, pmpMap, 0, 0}, port)
-	request = binary.BigEndian.AppendUint16(request, outside)
-	body, err := r.call(ctx, binary.BigEndian.AppendUint32(request, uint32(lasts/time.Second)))
+func (r pmpRouter) forward(ctx context.Context, wanted uint16) (grant, error) {
+	body, err := r.call(ctx, []byte{0, pmpAddress})
 	if err != nil {
 		return grant{}, err
 	}
-	return grant{binary.BigEndian.Uint16(body[2:]), time.Duration(binary.BigEndian.Uint32(body[4:])) * time.Second}, nil
-}
-
-func (r pmpRouter) forward(ctx context.Context, port, wanted uint16) (grant, error) {
-	g, err := r.request(ctx, port, wanted, lease)
-	if err == nil && (g.outside == 0 || g.lasts == 0) {
-		err = errors.New("the router granted an empty mapping")
+	wan := netip.AddrFrom4([4]byte(body))
+	if wan.IsUnspecified() {
+		return grant{}, ErrNoAddress
 	}
-	return g, err
+	if body, err = r.request(ctx, wanted, lease); err != nil {
+		return grant{wan: wan}, err
+	}
+	return grant{wan, binary.BigEndian.Uint16(body[2:]), time.Duration(binary.BigEndian.Uint32(body[4:])) * time.Second}, nil
 }
 
-func (r pmpRouter) remove(ctx context.Context, port, _ uint16) error {
-	_, err := r.request(ctx, port, 0, 0)
+func (r pmpRouter) remove(ctx context.Context, _ uint16) error {
+	_, err := r.request(ctx, 0, 0)
 	return err
 }

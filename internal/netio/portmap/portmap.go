@@ -1,11 +1,12 @@
-// Package portmap asks the home router to forward a UDP port, by NAT-PMP or UPnP IGD. It talks to the
+// Package portmap asks the home router to forward a UDP port, by NAT-PMP, PCP or UPnP IGD. It talks to the
 // default gateway and to nothing else, whatever other devices on the LAN claim.
 package portmap
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"math/rand/v2"
 	"net/netip"
 	"time"
 
@@ -28,27 +29,31 @@ const (
 	firstRetry, lastRetry = 15 * time.Second, 5 * time.Minute
 )
 
-// ErrNoService means that the router answered neither protocol.
-var ErrNoService = errors.New("the router answers neither UPnP nor NAT-PMP")
+var (
+	// ErrNoService means that the router answered no protocol.
+	ErrNoService = errors.New("the router answers none of UPnP, NAT-PMP and PCP")
+	// ErrNoAddress means that the router says it has no outside address. Many do so behind a second NAT.
+	ErrNoAddress = errors.New("the router reports no outside address")
+)
 
 // A router is the gateway, spoken to in one protocol.
 type router interface {
 	protocol() string
-	// address returns the router's own WAN address.
-	address(context.Context) (netip.Addr, error)
-	// forward maps or renews port, at the wanted outside port if it can.
-	forward(ctx context.Context, port, wanted uint16) (grant, error)
-	remove(ctx context.Context, port, outside uint16) error
+	// forward maps or renews the port, at the wanted outside port if it can. It gives the router's own
+	// address, if that was told, even when it fails.
+	forward(ctx context.Context, wanted uint16) (grant, error)
+	remove(ctx context.Context, outside uint16) error
 }
 
 type grant struct {
+	wan     netip.Addr
 	outside uint16
 	lasts   time.Duration
 }
 
 // A Result is what one attempt found out.
 type Result struct {
-	// Protocol is "NAT-PMP" or "UPnP", or empty if the router answers neither.
+	// Protocol is "NAT-PMP", "PCP" or "UPnP", or empty if the router answers none.
 	Protocol string
 	// WAN is the router's own outside address, if it told. Behind a second NAT it is not public.
 	WAN netip.Addr
@@ -59,21 +64,17 @@ type Result struct {
 // A mapping is a port that a router has agreed to forward.
 type mapping struct {
 	router router
-	port   uint16
-	wan    netip.Addr
 	grant
 }
 
 func (m *mapping) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
-	wan, err := m.router.address(ctx)
-	if err != nil {
-		return err
+	g, err := m.router.forward(ctx, m.outside)
+	if err == nil && (g.outside == 0 || g.lasts == 0) {
+		err = errors.New("the router granted an empty mapping")
 	}
-	m.wan = wan
-	g, err := m.router.forward(ctx, m.port, m.outside)
-	if err == nil {
+	if m.wan = g.wan; err == nil {
 		m.grant = g
 	}
 	return err
@@ -83,20 +84,21 @@ func (m *mapping) renew(ctx context.Context) error {
 func (m *mapping) remove(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removeTime)
 	defer cancel()
-	_ = m.router.remove(ctx, m.port, m.outside) // If it fails, the lease runs out.
+	_ = m.router.remove(ctx, m.outside) // If it fails, the lease runs out.
 }
 
-// open maps port by whichever protocol answers first, or by the other if that one refuses.
-func open(ctx context.Context, h netio.Handle, port uint16) (*mapping, Result) {
-	gateway, err := netio.Of(h).Gateway()
+var finders = []func(context.Context, home) router{findPMP, findPCP, findUPnP}
+
+// open maps port by whichever protocol answers first, or by another if that one refuses.
+func open(ctx context.Context, h netio.Handle, port uint16, secret []byte) (*mapping, Result) {
+	home, err := findHome(h, port, secret)
 	if err != nil {
 		return nil, Result{Err: err}
 	}
 	search, stop := context.WithTimeout(ctx, searchTime)
 	found := make(chan router)
-	finders := []func(context.Context, netio.Handle, netip.Addr) router{findPMP, findUPnP}
 	for _, find := range finders {
-		go func() { found <- find(search, h, gateway) }()
+		go func() { found <- find(search, home) }()
 	}
 	defer stop()
 	var mapped *mapping
@@ -106,7 +108,7 @@ func open(ctx context.Context, h netio.Handle, port uint16) (*mapping, Result) {
 		if r == nil || mapped != nil || ctx.Err() != nil {
 			continue
 		}
-		m := &mapping{router: r, port: port, grant: grant{outside: port}}
+		m := &mapping{router: r, grant: grant{outside: home.outsideAfter(0)}}
 		err := m.renew(ctx)
 		if err == nil {
 			mapped = m
@@ -114,7 +116,7 @@ func open(ctx context.Context, h netio.Handle, port uint16) (*mapping, Result) {
 		} else if ctx.Err() != nil {
 			m.remove(ctx) // The request may have been granted as it was abandoned.
 		}
-		if err == nil || !result.WAN.IsValid() {
+		if err == nil || !result.WAN.IsValid() && (m.wan.IsValid() || !errors.Is(result.Err, ErrNoAddress)) {
 			result = Result{Protocol: r.protocol(), WAN: m.wan, Err: err}
 		}
 	}
@@ -128,7 +130,7 @@ func Try(ctx context.Context, h netio.Handle) Result {
 		return Result{Err: err}
 	}
 	defer conn.Close()
-	m, result := open(ctx, h, conn.LocalAddr().Port())
+	m, result := open(ctx, h, conn.LocalAddr().Port(), []byte(rand.Text()))
 	if m != nil {
 		m.remove(ctx)
 	}
@@ -138,12 +140,14 @@ func Try(ctx context.Context, h netio.Handle) Result {
 // Keep has port forwarded until ctx ends, then removes the mapping and returns. It calls changed after the
 // first attempt, and whenever the address changes after that. The address is zero while there is no mapping,
 // and also behind a second NAT, where the mapping helps a punch but cannot be reached from the internet.
-func Keep(ctx context.Context, h netio.Handle, port uint16, changed func(external netip.AddrPort)) {
-	var m *mapping
+// The outside port is drawn from secret.
+func Keep(ctx context.Context, h netio.Handle, port uint16, secret []byte, changed func(external netip.AddrPort)) {
+	var m, last *mapping // a router that has failed to renew may still hold the last
 	var told netip.AddrPort
 	for first, retry := true, firstRetry; ; first = false {
 		if m == nil || (m.renew(ctx) != nil && ctx.Err() == nil) {
-			m, _ = open(ctx, h, port)
+			m, _ = open(ctx, h, port, secret)
+			last = cmp.Or(m, last)
 		}
 		var external netip.AddrPort
 		wait := retry
@@ -160,36 +164,10 @@ func Keep(ctx context.Context, h netio.Handle, port uint16, changed func(externa
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			if m != nil {
-				m.remove(ctx)
+			if last != nil {
+				last.remove(ctx)
 			}
 			return
 		}
 	}
-}
-
-var anyIPv4 = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
-
-func randomPort() uint16 { return uint16(1024 + rand.N(65536-1024)) }
-
-// converse calls send until accept takes a datagram from the gateway, or ctx ends.
-func converse(ctx context.Context, h netio.Handle, gateway netip.Addr, send func(netio.UDPConn) error, accept func([]byte) bool) error {
-	conn, err := netio.Of(h).ListenUDP(anyIPv4, netio.UDPOptions{})
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	buf := make([]byte, 2048)
-	for wait := 250 * time.Millisecond; ctx.Err() == nil; wait *= 2 { // RFC 6886's schedule
-		if err := errors.Join(send(conn), conn.SetReadDeadline(time.Now().Add(wait))); err != nil {
-			return err
-		}
-		for n, from, err := conn.ReadFrom(buf); err == nil; n, from, err = conn.ReadFrom(buf) {
-			if from.Addr() == gateway && accept(buf[:n]) {
-				return nil
-			}
-		}
-	}
-	return ctx.Err()
 }

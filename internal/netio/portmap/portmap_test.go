@@ -19,6 +19,9 @@ const gamePort = 49094
 var routers = map[string]simnet.PortMapping{
 	"UPnP": {UPnP: true}, "NAT-PMP": {NATPMP: true}, "both": {UPnP: true, NATPMP: true},
 	"permanent leases only": {UPnP: true, PermanentOnly: true}, "short leases": {NATPMP: true, MaxLease: 20 * time.Second},
+	"PCP": {PCP: true}, "all": {UPnP: true, NATPMP: true, PCP: true}, "renewals conflict": {UPnP: true, NoRenewal: true},
+	"timed leases are invalid": {UPnP: true, VagueErrors: true}, "Latin-1": {UPnP: true, Latin1: true},
+	"another address in LOCATION": {UPnP: true, WrongLocation: true},
 }
 
 // A keeper is a game whose port is kept mapped.
@@ -39,7 +42,7 @@ func keep(t *testing.T, h *simnet.Host) *keeper {
 	var running sync.WaitGroup
 	k := &keeper{conn: conn, stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {
-		portmap.Keep(ctx, h.Network(), gamePort, func(external netip.AddrPort) {
+		portmap.Keep(ctx, h.Network(), gamePort, []byte("a secret that housemates share, so that they ask for one port"), func(external netip.AddrPort) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
 			k.told = append(k.told, external)
@@ -94,6 +97,21 @@ func TestHousematesPortsAreMappedRenewedAndRemoved(t *testing.T) {
 	})
 }
 
+func TestOutsidePortIsNotTheWellKnownOneAndOutlastsARestart(t *testing.T) {
+	withEachRouter(t, func(t *testing.T, inet *simnet.Internet, o simnet.PortMapping) {
+		site := inet.AddSite(simnet.SiteOptions{})
+		t.Cleanup(site.ServePortMapping(o))
+		h := site.AddHost()
+		first := keep(t, h)
+		first.stop()
+		first.conn.Close()
+		before, _ := first.external()
+		if after, _ := keep(t, h).external(); !after.IsValid() || after != before || after.Port() == gamePort {
+			t.Errorf("mapped at %v, and then at %v", before, after)
+		}
+	})
+}
+
 func TestMappingFollowsARouterThatRestarts(t *testing.T) {
 	withEachRouter(t, func(t *testing.T, inet *simnet.Internet, o simnet.PortMapping) {
 		site := inet.AddSite(simnet.SiteOptions{})
@@ -139,7 +157,7 @@ func TestFailuresAreQuickAndToldApart(t *testing.T) {
 		}
 		o.Refuse = true
 		t.Cleanup(site.ServePortMapping(o))
-		if r := portmap.Try(t.Context(), h); r.Err == nil || r.Protocol == "" || r.WAN != site.WANAddr() {
+		if r := portmap.Try(t.Context(), h); r.Err == nil || r.Protocol == "" || r.WAN != site.WANAddr() && o != (simnet.PortMapping{PCP: true, Refuse: true}) { // PCP tells it only with a mapping
 			t.Errorf("with a router that refuses: %+v", r)
 		}
 	})

@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,45 +26,41 @@ import (
 const (
 	// maxDocument is many times the largest description that routers send.
 	maxDocument = 256 << 10
-	// portTries is how many outside ports are asked for when others have taken them.
-	portTries = 4
-	// The UPnP errors that have a way round.
-	upnpConflict, upnpPermanentOnly = 718, 725
+	// addTries covers a router's dislike of leases, and a few outside ports that others have taken.
+	addTries = 6
+	// The UPnP errors that have a way round. Some routers give the first for a lease that expires.
+	upnpInvalidArgs, upnpPermanentOnly = 402, 725
+	upnpConflict, upnpOtherMechanism   = 718, 729
+	// upnpActionFailed is what some give for their address behind a second NAT.
+	upnpActionFailed = 501
 )
 
 var ssdpGroup = netip.MustParseAddrPort("239.255.255.250:1900")
 
 // upnpRouter uses goupnp's documents and SOAP. Its discovery can only use the operating system's sockets.
 type upnpRouter struct {
-	network  netio.Handle
-	gateway  netip.Addr
+	home
 	location *url.URL
-	self     netip.Addr // this computer, on the gateway's LAN
 
 	service   *goupnp.Service // nil until address has found one
 	permanent bool
+	added     time.Time
 }
 
-func findUPnP(ctx context.Context, h netio.Handle, gateway netip.Addr) router {
-	interfaces, _ := netio.Of(h).Interfaces()
-	lan, _ := netio.OnLink(interfaces, gateway)
-	own := slices.IndexFunc(lan.Addrs, func(p netip.Prefix) bool { return p.Contains(gateway) })
-	if own < 0 {
-		return nil
-	}
-	r := &upnpRouter{network: h, gateway: gateway, self: lan.Addrs[own].Addr()}
+func findUPnP(ctx context.Context, h home) router {
+	r := &upnpRouter{home: h}
 	search := func(conn netio.UDPConn) (err error) {
 		for _, version := range []string{"1", "2"} {
 			request := []byte("M-SEARCH * HTTP/1.1\r\nHOST: " + ssdpGroup.String() + "\r\nMAN: \"ssdp:discover\"\r\nMX: 1\r\n" +
 				"ST: urn:schemas-upnp-org:device:InternetGatewayDevice:" + version + "\r\n\r\n")
 			// Some routers hear only multicast. The unicast also opens this computer's firewall to the answer.
-			err = conn.WriteTo(request, netip.AddrPortFrom(gateway, ssdpGroup.Port()))
-			_ = conn.WriteWith(request, ssdpGroup, netio.WriteOptions{Interface: lan.Index, TTL: 2})
+			err = conn.WriteTo(request, netip.AddrPortFrom(h.gateway, ssdpGroup.Port()))
+			_ = conn.WriteWith(request, ssdpGroup, netio.WriteOptions{Interface: h.lan, TTL: 2})
 		}
 		return err
 	}
-	if converse(ctx, h, gateway, search, func(packet []byte) bool {
-		r.location = parseSSDP(packet, gateway)
+	if h.converse(ctx, search, func(packet []byte) bool {
+		r.location = parseSSDP(packet, h.gateway)
 		return r.location != nil
 	}) != nil {
 		return nil
@@ -73,7 +68,12 @@ func findUPnP(ctx context.Context, h netio.Handle, gateway netip.Addr) router {
 	return r
 }
 
-// parseSSDP returns where the description is, provided that is on the gateway.
+// onGateway ignores the host in a router's URL. Routers name their other addresses, or one they once had.
+func onGateway(u *url.URL, gateway netip.Addr) *url.URL {
+	return &url.URL{Scheme: "http", Host: gateway.String() + ":" + cmp.Or(u.Port(), "80"), Path: u.Path, RawQuery: u.RawQuery}
+}
+
+// parseSSDP returns where the description is.
 func parseSSDP(packet []byte, gateway netip.Addr) *url.URL {
 	response, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(packet)), nil)
 	if err != nil {
@@ -81,11 +81,10 @@ func parseSSDP(packet []byte, gateway netip.Addr) *url.URL {
 	}
 	defer response.Body.Close()
 	location, err := response.Location()
-	if err != nil || location.Scheme != "http" || location.Hostname() != gateway.String() ||
-		!strings.Contains(response.Header.Get("ST"), "InternetGatewayDevice") {
+	if err != nil || location.Scheme != "http" || !strings.Contains(response.Header.Get("ST"), "InternetGatewayDevice") {
 		return nil
 	}
-	return location
+	return onGateway(location, gateway)
 }
 
 func (*upnpRouter) protocol() string { return "UPnP" }
@@ -101,10 +100,17 @@ func (r *upnpRouter) RoundTrip(request *http.Request) (*http.Response, error) {
 			return netio.Of(r.network).DialTCP(request.Context(), to)
 		}}
 	response, err := transport.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxDocument)
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	defer response.Body.Close()
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxDocument))
+	if err != nil {
+		return nil, err
+	}
+	// All that is read from it is ASCII, whatever encoding the router has for its own name.
+	response.Body = io.NopCloser(bytes.NewReader(bytes.ToValidUTF8(body, nil)))
+	return response, nil
 }
 
 // connections returns the router's WAN services. A DSL router lists several, of which one is in use.
@@ -120,18 +126,18 @@ func (r *upnpRouter) connections(ctx context.Context) (services []*goupnp.Servic
 	defer response.Body.Close()
 	var root goupnp.RootDevice
 	decoder := xml.NewDecoder(response.Body)
-	// All that is read from it is ASCII, in any encoding that routers declare.
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	if err := decoder.Decode(&root); err != nil {
 		return nil, fmt.Errorf("the router's UPnP description is unreadable: %w", err)
 	}
 	base := r.location
-	if stated, err := url.Parse(root.URLBaseStr); err == nil && stated.Hostname() == r.gateway.String() {
+	if stated, err := url.Parse(root.URLBaseStr); err == nil && stated.Host != "" {
 		base = stated
 	}
 	root.SetURLBase(base)
 	root.Device.VisitServices(func(s *goupnp.Service) {
 		if strings.Contains(s.ServiceType, ":WANIPConnection:") || strings.Contains(s.ServiceType, ":WANPPPConnection:") {
+			s.ControlURL.URL = *onGateway(&s.ControlURL.URL, r.gateway)
 			services = append(services, s)
 		}
 	})
@@ -153,11 +159,21 @@ func (r *upnpRouter) address(ctx context.Context) (_ netip.Addr, err error) {
 			return a, nil
 		}
 	}
-	return netip.Addr{}, cmp.Or(err, errors.New("the router reports no internet connection"))
+	switch refusal, _ := errors.AsType[upnpRefusal](err); {
+	case len(services) == 0:
+		err = errors.New("the router's UPnP description has no internet connection")
+	case err == nil || refusal == upnpActionFailed:
+		err = ErrNoAddress
+	}
+	return netip.Addr{}, err
 }
 
-func (r *upnpRouter) forward(ctx context.Context, port, wanted uint16) (_ grant, err error) {
-	for range portTries {
+func (r *upnpRouter) forward(ctx context.Context, wanted uint16) (grant, error) {
+	wan, err := r.address(ctx)
+	if err != nil {
+		return grant{}, err
+	}
+	for range addTries {
 		seconds := int(lease / time.Second)
 		if r.permanent {
 			seconds = 0
@@ -165,30 +181,46 @@ func (r *upnpRouter) forward(ctx context.Context, port, wanted uint16) (_ grant,
 		err = call(ctx, r, r.service, "AddPortMapping", &struct {
 			NewRemoteHost, NewExternalPort, NewProtocol, NewInternalPort, NewInternalClient string
 			NewEnabled, NewPortMappingDescription, NewLeaseDuration                         string
-		}{"", decimal(wanted), "UDP", decimal(port), r.self.String(), "1", "Muster", strconv.Itoa(seconds)}, &struct{}{})
+		}{"", decimal(wanted), "UDP", decimal(r.port), r.self.String(), "1", "Muster", strconv.Itoa(seconds)}, &struct{}{})
 		switch refusal, _ := errors.AsType[upnpRefusal](err); {
-		case refusal == upnpPermanentOnly && !r.permanent:
+		case err == nil:
+			r.added = time.Now()
+			return grant{wan, wanted, lease}, nil
+		case (refusal == upnpPermanentOnly || refusal == upnpInvalidArgs) && !r.permanent:
 			r.permanent = true
-		case refusal == upnpConflict:
-			wanted = randomPort()
-		default:
-			return grant{wanted, lease}, err
+		case refusal != upnpConflict && refusal != upnpOtherMechanism:
+			return grant{wan: wan}, err
+		case !r.holds(ctx, wanted, time.Since(r.added) < lease):
+			wanted = r.outsideAfter(wanted)
+		// Some routers call a renewal a conflict. Then the mapping stands, and is made anew before it runs out.
+		case time.Since(r.added) < lease/2 || r.delete(ctx, wanted) != nil:
+			return grant{wan, wanted, lease}, nil
 		}
 	}
-	return grant{}, err
+	return grant{wan: wan}, err
 }
 
-func (r *upnpRouter) remove(ctx context.Context, _, outside uint16) error {
-	if r.service == nil {
-		return nil
+type upnpEntry struct{ NewRemoteHost, NewExternalPort, NewProtocol string }
+
+// holds reports whether an outside port leads to this one. A router that does not say is taken to agree with belief.
+func (r *upnpRouter) holds(ctx context.Context, outside uint16, belief bool) bool {
+	var owner struct{ NewInternalClient, NewInternalPort string }
+	if call(ctx, r, r.service, "GetSpecificPortMappingEntry", &upnpEntry{"", decimal(outside), "UDP"}, &owner) != nil {
+		return belief
 	}
-	entry := &struct{ NewRemoteHost, NewExternalPort, NewProtocol string }{"", decimal(outside), "UDP"}
+	return owner.NewInternalClient == r.self.String() && owner.NewInternalPort == decimal(r.port)
+}
+
+func (r *upnpRouter) delete(ctx context.Context, outside uint16) error {
+	return call(ctx, r, r.service, "DeletePortMapping", &upnpEntry{"", decimal(outside), "UDP"}, &struct{}{})
+}
+
+func (r *upnpRouter) remove(ctx context.Context, outside uint16) error {
 	// UPnP deletes by outside port alone, and a housemate may have been given it since the router restarted.
-	var owner struct{ NewInternalClient string }
-	if call(ctx, r, r.service, "GetSpecificPortMappingEntry", entry, &owner) == nil && owner.NewInternalClient != r.self.String() {
+	if r.service == nil || !r.holds(ctx, outside, true) {
 		return nil
 	}
-	return call(ctx, r, r.service, "DeletePortMapping", entry, &struct{}{})
+	return r.delete(ctx, outside)
 }
 
 func decimal(port uint16) string { return strconv.Itoa(int(port)) }
