@@ -49,8 +49,9 @@ func Probe(ctx context.Context, c Config) (transport.Report, error) {
 	if err != nil {
 		return transport.Report{}, err
 	}
-	c.Transport.Servers = c.carriers().TrialServers(ctx)
-	return transport.Probe(ctx, c.Transport)
+	carriers := c.carriers()
+	c.Transport.Servers = carriers.TrialServers(ctx)
+	return transport.Probe(ctx, c.Transport, carriers.SpareSTUN(c.Transport.Servers.STUN)...)
 }
 
 // A CarrierCheck is the outcome of sending oneself a message through one carrier.

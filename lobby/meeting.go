@@ -106,6 +106,9 @@ func (m *meeting) describe(s *State, r *room.Room) {
 	if s.Code = cmp.Or(r.Published, r.Id); r.Published == "" && len(r.Trackers) > 0 {
 		s.Code = r.Code
 	}
+	if s.Settled && hosting && !r.Lan {
+		s.Hint = cmp.Or(s.Hint, m.mesh.Isolation())
+	}
 	switch f := status.Failure; {
 	case f != nil && errors.Is(f, directory.ErrTaken):
 		s.ServerErr = ErrIDTaken

@@ -2,10 +2,14 @@ package lobby
 
 import (
 	"net/netip"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/server"
+	"github.com/muster/muster/server/servertest"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -27,6 +31,41 @@ func TestDefaultSTUNIsAskedOnlyWithoutAWorkingServer(t *testing.T) {
 		server.Close()
 		w.remote("Eve", simnet.PortRestricted, server.URL).host(HostOptions{})
 		equal(w, "asking the default server", asked.Load(), true)
+	})
+}
+
+func TestDefaultSTUNMakesUpForWhatTheServerLacks(t *testing.T) {
+	for name, change := range map[string]func(*server.Config){
+		"one address":   func(c *server.Config) { c.PublicIPs = c.PublicIPs[:1] },
+		"a closed port": func(c *server.Config) { c.OfferSTUN = []string{c.PublicIPs[0].Public.String() + ":9"} },
+	} {
+		simulate(t, func(w *world) {
+			url := servertest.Start(w.T, w.net.AddServer().Network(), change).URL
+			report, err := Probe(w.Context(), w.remote("Ada", simnet.Symmetric, url).c)
+			w.ok(err)
+			equal(w, "the NAT type with "+name, report.Type, transport.NATSymmetric)
+			host := w.remote("Bob", simnet.PortRestricted, url).host(HostOptions{})
+			equal(w, "having a public address with "+name, netio.IsPublic(host.Mesh().Contact().Addrs[0].Addr()), true)
+			equal(w, "the hint", host.now().Hint, nil)
+		})
+	}
+}
+
+func TestHostIsToldThatItsInviteLacksAPublicAddress(t *testing.T) {
+	simulate(t, func(w *world) {
+		if hint := w.remote("Ada", simnet.UDPBlocked, "").host(HostOptions{}).now().Hint; hint == nil || !strings.Contains(hint.Error(), "no STUN server answered") {
+			w.Errorf("with no relay, the hint is %v", hint)
+		}
+		equal(w, "the hint with a relay", w.remote("Bob", simnet.UDPBlocked, w.server().URL).host(HostOptions{}).now().Hint, nil)
+	})
+}
+
+func TestPlayersWithNoDirectPathLinkThroughAServerWithOnePort(t *testing.T) {
+	simulate(t, func(w *world) {
+		url := servertest.Start(w.T, w.net.AddServer().Network(), func(c *server.Config) { c.NoUDP = true }).URL
+		ada := w.remote("Ada", simnet.Symmetric, url).host(HostOptions{})
+		link, _ := ada.Mesh().Peer(w.remote("Bob", simnet.UDPBlocked, "").join(ada.now().Invite).key())
+		equal(w, "the path", link.Path, transport.PathServerRelay)
 	})
 }
 

@@ -45,7 +45,10 @@ func (s *Server) services(c *call, hasGame bool) directory.Services {
 		now := time.Now()
 		username, password, expires := relay.Credentials(s.secret(), now)
 		offer.Relay = &directory.Relay{
-			URLs: append([]string{}, urls...), Web: s.relay != nil, Username: username, Password: password, TTL: int(expires.Sub(now).Seconds()),
+			URLs: append([]string{}, urls...), Username: username, Password: password, TTL: int(expires.Sub(now).Seconds()),
+		}
+		if s.relay != nil {
+			offer.Relay.Web = directory.RelayPath
 		}
 	}
 	return offer

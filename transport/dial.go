@@ -141,7 +141,7 @@ func (a *attempt) await(ctx context.Context, leads <-chan Lead) {
 			m.mu.Lock()
 		case <-ctx.Done():
 			m.mu.Lock()
-			a.finish(&UnreachableError{m.diagnose(a.contact.endpoint(), a.contact.Addrs), a.wrongKey, ctx.Err()})
+			a.finish(m.vantage().unreachable(a.contact.endpoint(), a.contact.Addrs, a.wrongKey, ctx.Err()))
 		case lead, open := <-leads:
 			m.mu.Lock()
 			if !open {

@@ -81,53 +81,6 @@ func (e *ViolationError) Error() string {
 	return "the player was disconnected for breaking the protocol: " + e.Reason
 }
 
-// An Obstacle is the network that stands between two players, as seen by one of them.
-type Obstacle uint8
-
-const (
-	ObstacleUnknown         Obstacle = iota // nothing answered, and nothing measured says why
-	ObstacleOurUDPBlocked                   // this network lets no UDP out
-	ObstacleTheirUDPBlocked                 // theirs lets none out
-	ObstacleOurNAT                          // this router picks a new port for each destination
-	ObstacleTheirNAT                        // theirs does
-	ObstacleBothNATs                        // both do
-	ObstacleSharedNAT                       // both are behind one NAT, which does not turn packets back
-	ObstacleLANFirewall                     // they are on this LAN, and still do not answer
-)
-
-// String names the obstacle and what would remove it.
-func (o Obstacle) String() string {
-	const relay = "use an address server with a relay, or let a player on another network host"
-	return nameOf(o,
-		"nothing answered: check that the game is still running and its address is current, or ask for a new invite",
-		"no STUN server answered, so your network probably blocks UDP: try another network, or use an address server with a relay",
-		"the other player's network probably blocks UDP: they can try another network, or you can both use an address server with a relay",
-		"your router uses a new port for every connection (symmetric NAT): turn on UPnP or forward the game's port there, "+relay,
-		"the other player's router uses a new port for every connection (symmetric NAT): they can turn on UPnP or forward the game's port, or you can "+relay,
-		"both routers use a new port for every connection (symmetric NAT): turn on UPnP or forward the game's port on either, "+relay,
-		"you share one public address, and its NAT does not pass packets between its own customers: "+relay,
-		"the other computer is on this network but does not answer: allow the game through its firewall (on Windows, make the network Private), and turn off Wi-Fi client isolation",
-	)
-}
-
-// An UnreachableError says that no path to a peer was found.
-type UnreachableError struct {
-	Obstacle Obstacle
-	// WrongKey is set if some other player answered at one of the addresses.
-	WrongKey bool
-	// Err is what ended the search, such as the error of a context.
-	Err error
-}
-
-func (e *UnreachableError) Error() string {
-	if e.WrongKey && (e.Obstacle == ObstacleUnknown || e.Obstacle == ObstacleLANFirewall) {
-		return "could not connect: a different player answers at that address; ask for a new invite"
-	}
-	return "could not connect: " + e.Obstacle.String()
-}
-
-func (e *UnreachableError) Unwrap() error { return e.Err }
-
 // printable makes text from a peer safe to show, and cuts it to at most limit bytes.
 func printable(s string, limit int) string {
 	s = strings.Map(func(r rune) rune {

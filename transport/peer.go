@@ -244,7 +244,7 @@ func (p *peer) fail(now time.Time, err error) {
 }
 
 func (p *peer) unreachable(cause error) error {
-	return &UnreachableError{Obstacle: p.m.diagnose(p.public, p.theirs.Addrs), Err: cause}
+	return p.m.vantage().unreachable(p.public, p.theirs.Addrs, false, cause)
 }
 
 // leave takes the peer off the list at once, and says goodbye when its link is flushed.

@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 	"sync"
@@ -25,9 +26,10 @@ const (
 
 // Probe examines this computer's way to the internet: its NAT by c.Servers.STUN, the relays of
 // c.Servers.TURN, and, unless c.NoPortMap, whether the router maps a port, which it removes again. It has
-// sockets of its own, so it can run beside a Mesh, and takes one to five seconds. A network that is offline
+// sockets of its own, so it can run beside a Mesh, and takes a few seconds. A network that is offline
 // or blocked is described in the report: Probe fails only if ctx ends or no socket can be opened.
-func Probe(ctx context.Context, c Config) (Report, error) {
+// The spare STUN servers are asked only if c's are silent, or too few to show the NAT's mapping.
+func Probe(ctx context.Context, c Config, spareSTUN ...string) (Report, error) {
 	if c.LANOnly {
 		return Report{Type: NATUnknown, silence: silenceNotAsked}, nil
 	}
@@ -41,7 +43,7 @@ func Probe(ctx context.Context, c Config) (Report, error) {
 	if len(c.Servers.TURN) > 0 {
 		others.Go(func() { relayed = probeRelay(ctx, c) })
 	}
-	r, err := probeNAT(ctx, c)
+	r, err := probeNAT(ctx, c, spareSTUN)
 	others.Wait()
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return Report{}, err
@@ -49,15 +51,31 @@ func Probe(ctx context.Context, c Config) (Report, error) {
 	if tryMapping {
 		r.notePortMapping(mapped)
 	}
-	if len(c.Servers.TURN) > 0 {
-		r.Relay, r.relay = checkOf(relayed.Held), relayed
+	if relayed.Offered {
+		r.noteRelay(relayed)
 	}
 	return r, nil
+}
+
+// noteRelay also takes a relay's answer as evidence about STUN's silence.
+func (r *Report) noteRelay(s relay.Status) {
+	r.Relay, r.relay = checkOf(s.Held), s
+	switch {
+	case r.External.IsValid() || r.External6.IsValid() || !s.Held || r.silence == silenceNotAsked:
+	case s.Over == relay.UDP:
+		r.Type, r.silence = NATUnknown, silenceOfServers
+	case r.silent > 1:
+		r.Type = NATUDPBlocked
+	case r.Type == NATUnknown:
+		r.silence = silenceWhileOnline
+	}
 }
 
 func (r *Report) notePortMapping(m portmap.Result) {
 	r.mapped, r.PortMapping = m, checkOf(m.Err == nil)
 	switch {
+	case errors.Is(m.Err, portmap.ErrNoAddress) && r.Translated: // and yet the internet answers
+		r.DoubleNAT = CheckYes
 	case !m.WAN.IsValid():
 	case !netio.IsPublic(m.WAN):
 		r.DoubleNAT, r.PortMapping = CheckYes, CheckNo
@@ -66,11 +84,14 @@ func (r *Report) notePortMapping(m portmap.Result) {
 	}
 }
 
-func probeNAT(ctx context.Context, c Config) (Report, error) {
+func probeNAT(ctx context.Context, c Config, spare []string) (Report, error) {
 	if len(c.Servers.STUN) == 0 {
 		return Report{Type: NATUnknown, silence: silenceNotAsked}, nil
 	}
 	servers := nat.Resolve(ctx, c.Network, c.Servers.STUN)
+	if len(spare) > 0 && !nat.Suffice(ctx, c.Network, c.Bind, servers) {
+		servers = append(servers, nat.Resolve(ctx, c.Network, spare)...)
+	}
 	b, err := nat.Measure(ctx, c.Network, c.Bind, servers)
 	if err != nil {
 		return Report{}, err
@@ -78,13 +99,21 @@ func probeNAT(ctx context.Context, c Config) (Report, error) {
 	r := Report{
 		Type: natTypeOf(b), External: b.External, External6: b.External6, Translated: b.Translated,
 		Mapping: Dependence(b.Mapping), Filtering: Dependence(b.Filtering), SequentialPorts: b.Sequential,
+		silent: len(b.Silent), nat64: netio.ByNAT64(c.Network),
 	}
-	r.IPv6 = checkIPv6(c.Network, servers, b)
+	interfaces, _ := netio.Of(c.Network).Interfaces()
+	four, six := ownFamilies(interfaces)
+	// IPv6 is said to fail only if a server was there to ask, or this computer has no address to ask from.
+	if !six || slices.ContainsFunc(servers, func(a netip.AddrPort) bool { return a.Addr().Is6() }) {
+		r.IPv6 = checkOf(b.External6.IsValid())
+	}
 	switch {
 	case b.Translated:
 		r.Hairpin = checkOf(b.Hairpin)
 	case b.External.IsValid():
 		r.DoubleNAT = CheckNo
+	case six && !four && !r.nat64:
+		r.silence = silenceOnlyIPv6
 	case len(servers) == 0:
 		r.silence = silenceUnresolved
 	case len(b.Silent) == 0:
@@ -93,18 +122,6 @@ func probeNAT(ctx context.Context, c Config) (Report, error) {
 		r.Type = NATUDPBlocked
 	}
 	return r, nil
-}
-
-// checkIPv6 says no only if a server was there to ask, or this computer has no address to ask from.
-func checkIPv6(h netio.Handle, servers []netip.AddrPort, b nat.Behaviour) Check {
-	interfaces, err := netio.Of(h).Interfaces()
-	hasAddress := err != nil || slices.ContainsFunc(interfaces, func(i netio.Interface) bool {
-		return slices.ContainsFunc(i.Addrs, func(p netip.Prefix) bool { return p.Addr().Is6() && p.Addr().IsGlobalUnicast() })
-	})
-	if hasAddress && !slices.ContainsFunc(servers, func(a netip.AddrPort) bool { return a.Addr().Is6() }) {
-		return CheckUntested
-	}
-	return checkOf(b.External6.IsValid())
 }
 
 func natTypeOf(b nat.Behaviour) NATType {
@@ -128,7 +145,8 @@ func natTypeOf(b nat.Behaviour) NATType {
 	}
 }
 
-// acceptsTCP tells blocked UDP from a dead server or a dead line: the server is there, by TCP.
+// acceptsTCP tells silent UDP from a dead server or a dead line: the server is there, by TCP. It does not ask
+// the proxy, as the question is what this network lets out.
 func acceptsTCP(ctx context.Context, h netio.Handle, servers []netip.AddrPort) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTCPTimeout)
 	defer cancel()

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/transport/internal/relay"
 )
 
@@ -43,6 +44,11 @@ func (r Report) findings(show func(netip.AddrPort) string) []Finding {
 	address := found("not found", "Without it, only players on this LAN or a relay can reach you.")
 	if r.External.IsValid() {
 		address = found(show(r.External), "Players learn it from your invite, or when you join them.")
+		if r.nat64 {
+			address.Advice += " This network has only IPv6, so it is the address of its NAT64."
+		} else if r.silent > 0 {
+			address.Advice += " Not every STUN server answered, but UDP gets out."
+		}
 	}
 	kind := found(string(r.Type), r.Meaning())
 	kind.Problem = r.Type == NATSymmetric || r.Type == NATUDPBlocked ||
@@ -76,7 +82,7 @@ func (r Report) untested(advice string) Finding {
 func (r Report) mappingFinding() Finding {
 	switch {
 	case r.Mapping == DependenceUntested:
-		return r.untested("This needs two STUN servers, or one with two addresses.")
+		return r.untested("Too few STUN servers answered to show it. Muster tries every path anyway.")
 	case r.Mapping == EndpointIndependent:
 		return found(r.Mapping.String(), "Everyone sees you at the same port, which is what direct links need.")
 	case r.SequentialPorts:
@@ -90,11 +96,11 @@ func (r Report) mappingFinding() Finding {
 func (r Report) filteringFinding() Finding {
 	switch r.Filtering {
 	case DependenceUntested:
-		return r.untested("This needs a STUN server that supports RFC 5780, such as musterd or coturn with two addresses.")
+		return r.untested("These STUN servers cannot test it. Muster tries every path anyway.")
 	case EndpointIndependent:
 		return found(r.Filtering.String(), "Anyone can reach a port that you have opened.")
 	default:
-		return found(r.Filtering.String(), "Strangers cannot reach you first. To host, use port mapping or an address server, or paste each guest's reply code.")
+		return found(r.Filtering.String(), "Nobody can reach you unasked, as in most homes, so Muster has both sides send at once.")
 	}
 }
 
@@ -132,7 +138,7 @@ func (r Report) ipv6Finding(show func(netip.AddrPort) string) Finding {
 	case CheckNo:
 		return found("not available", "IPv4 is enough. If your provider offers IPv6, turning it on in the router gives links another way through.")
 	default:
-		return found("not tested", "This needs a STUN server with an IPv6 address.")
+		return found("not tested", "None of the STUN servers has an IPv6 address. Muster tries IPv6 anyway.")
 	}
 }
 
@@ -145,6 +151,8 @@ func (r Report) portMappingFinding() Finding {
 		return found("turned off", "Turn it on to let guests join by your invite alone.")
 	case r.PortMapping == CheckYes:
 		return found("works, by "+m.Protocol, "The router opens your port while you play, so guests can join by your invite alone.")
+	case r.DoubleNAT == CheckYes && m.Err != nil:
+		return found("not possible", "Your router has no public address to open a port on: see Double NAT.")
 	case m.Err == nil:
 		return found("granted by "+m.Protocol+", but not public", "It opens only the inner of your two NATs: see Double NAT.")
 	case m.Protocol != "":
@@ -157,13 +165,15 @@ func (r Report) portMappingFinding() Finding {
 func (r Report) relayFinding() Finding {
 	switch {
 	case r.Relay == CheckUntested:
-		f := found("none set", "Where no direct link works, another player relays. For a relay that is always there, set an address server or a TURN server.")
+		f := found("none set", "Where no direct link works, another player relays. A relay that is always there comes from a TURN server, or from an address server that runs one.")
 		f.Problem = r.Type == NATUDPBlocked
 		return f
 	case r.Relay == CheckNo && errors.As(r.relay.Err, new(*relay.Refusal)):
-		return foundProblem("refused", "The TURN server answers but gave no address. Check its user name and password, or try again if it is full.")
+		return foundProblem("refused", "It gave no address: "+r.relay.Err.Error()+".")
+	case r.Relay == CheckNo && errors.As(r.relay.Err, new(*netio.ProxyError)):
+		return foundProblem("unreachable", "This network's proxy did not connect to it. Try another network.")
 	case r.Relay == CheckNo:
-		return foundProblem("unreachable", "The TURN server did not answer. Check its address and port, and that it is running.")
+		return foundProblem("unreachable", "It did not answer by any protocol. Links that cannot be made directly then need another player to relay.")
 	case r.relay.Over == relay.UDP:
 		return found("reachable over UDP", "It carries the links that cannot be made directly.")
 	default:

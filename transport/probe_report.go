@@ -21,7 +21,7 @@ const (
 	NATPortRestricted NATType = "port-restricted" // a stable mapping that lets in only replies
 	NATCone           NATType = "cone"            // a stable mapping whose filter these servers cannot test
 	NATSymmetric      NATType = "symmetric"       // another port for each destination
-	NATUDPBlocked     NATType = "udp-blocked"     // a STUN server answers TCP, but not UDP
+	NATUDPBlocked     NATType = "udp-blocked"     // the internet answers TCP, and no STUN server answers UDP
 )
 
 // A Dependence says how much of the remote endpoint a NAT's mapping or filter depends on (RFC 4787).
@@ -88,6 +88,9 @@ const (
 	silenceNotAsked
 	silenceUnresolved
 	silenceNoRoute
+	silenceOnlyIPv6
+	silenceOfServers   // although UDP reaches a relay
+	silenceWhileOnline // a relay is reached some other way
 )
 
 // A Report is what Probe measured.
@@ -114,6 +117,8 @@ type Report struct {
 	Relay Check
 
 	silence probeSilence
+	silent  int // how many STUN servers did not answer
+	nat64   bool
 	mapped  portmap.Result
 	relay   relay.Status
 }
@@ -136,16 +141,33 @@ func (r Report) Meaning() string {
 	case NATSymmetric:
 		return "Your router uses a different port for each player, so some links may need a relay, above all to others like you."
 	case NATUDPBlocked:
-		return "This network appears to block UDP, so internet games need a relay that works over TCP, or another network."
+		return r.whyNoUDP()
 	default:
 		return r.whyUnknown()
 	}
 }
 
+func (r Report) whyNoUDP() string {
+	seen := "The internet answers over TCP, but none of the STUN servers over UDP, so this network blocks it"
+	if r.silent == 1 {
+		seen = "The one STUN server answers over TCP but not over UDP, so either this network blocks UDP or that server's port is closed"
+	}
+	if r.relay.Held {
+		return seen + "; internet games will use the relay."
+	}
+	return seen + "; without UDP, internet games need a relay."
+}
+
 func (r Report) whyUnknown() string {
 	switch {
 	case r.External.IsValid():
-		return "You are online behind a router, but one STUN server alone cannot tell what kind; add a second to find out."
+		return "You are online behind a router, but only one STUN server answered, which cannot tell what kind; Muster tries every path anyway."
+	case r.silence == silenceOnlyIPv6:
+		return "This network has only IPv6, and no NAT64 was found on it, so links to players without IPv6 need a relay."
+	case r.silence == silenceOfServers:
+		return "No STUN server answered, although UDP reaches the relay, so your public address is unknown and links may be relayed."
+	case r.silence == silenceWhileOnline:
+		return "You are online, but no STUN server was reached over UDP; internet games will use the relay."
 	case r.External6.IsValid():
 		return "Only IPv6 got an answer, so links to players without IPv6 may need a relay."
 	case r.silence == silenceNotAsked:

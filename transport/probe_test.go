@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"net/netip"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -79,6 +80,34 @@ func TestProbeSaysWhyItKnowsNothing(t *testing.T) {
 	})
 }
 
+func TestSilenceIsCalledBlockedUDPOnlyOnEvidence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		relay, s := w.addRelay()
+		closed := w.AddSTUN(simnet.STUNOptions{Plain: true})
+		dead := netip.MustParseAddrPort(closed).Addr()
+		w.Filter(func(p simnet.Packet) bool { return p.To.Addr() != dead })
+		for _, c := range []struct {
+			kind    simnet.Kind
+			servers transport.Servers
+			spare   []string
+			want    transport.NATType
+			says    string
+		}{
+			{simnet.Linux, transport.Servers{STUN: []string{closed}}, nil, "udp-blocked", "or that server's port is closed"},
+			{simnet.Linux, transport.Servers{STUN: []string{closed}}, []string{s.STUN}, "port-restricted", "direct links"},
+			{simnet.Linux, transport.Servers{STUN: []string{closed}, TURN: w.servers.TURN}, nil, "unknown", "UDP reaches the relay"},
+			{simnet.UDPBlocked, transport.Servers{STUN: []string{relay.Addr().String() + ":9"}, TURN: w.servers.TURN}, nil, "unknown", "You are online"},
+			{simnet.UDPBlocked, w.servers, []string{s.STUN}, "udp-blocked", "this network blocks it; internet games will use the relay"},
+		} {
+			r, err := transport.Probe(t.Context(), transport.Config{Network: w.AddHost(c.kind, probeLink).Network(), Servers: c.servers}, c.spare...)
+			if err != nil || r.Type != c.want || !strings.Contains(r.Meaning(), c.says) {
+				t.Errorf("wanted %s and %q, got %s: %s %v", c.want, c.says, r.Type, r.Meaning(), err)
+			}
+		}
+	})
+}
+
 func findingOn(t *testing.T, r transport.Report, topic string) transport.Finding {
 	t.Helper()
 	for _, f := range r.Findings() {
@@ -94,6 +123,7 @@ func findingOn(t *testing.T, r transport.Report, topic string) transport.Finding
 }
 
 func TestDoctorReportsTheRouter(t *testing.T) {
+	hidden := map[string]string{"Double NAT": "yes", "Port mapping": "not possible"}
 	for name, c := range map[string]struct {
 		site    simnet.SiteOptions
 		router  simnet.PortMapping
@@ -112,6 +142,13 @@ func TestDoctorReportsTheRouter(t *testing.T) {
 		"behind a carrier": {
 			router: simnet.PortMapping{NATPMP: true}, carrier: true,
 			want: map[string]string{"Double NAT": "yes", "Port mapping": "granted by NAT-PMP, but not public"},
+		},
+		"miniupnpd behind a carrier, by UPnP":    {router: simnet.PortMapping{UPnP: true, HidePrivate: true}, carrier: true, want: hidden},
+		"miniupnpd behind a carrier, by NAT-PMP": {router: simnet.PortMapping{NATPMP: true, HidePrivate: true}, carrier: true, want: hidden},
+		"miniupnpd behind a carrier, by PCP":     {router: simnet.PortMapping{PCP: true, HidePrivate: true}, carrier: true, want: hidden},
+		"DS-Lite": {
+			router: simnet.PortMapping{UPnP: true, ReportWAN: netip.MustParseAddr("192.0.0.2")}, carrier: true,
+			want: map[string]string{"Double NAT": "yes", "Port mapping": "granted by UPnP, but not public"},
 		},
 		"public": {site: simnet.SiteOptions{Kind: simnet.Public}, want: map[string]string{"Hairpin": "not needed", "Port mapping": "not needed"}},
 	} {

@@ -73,7 +73,7 @@ func (m *Mesh) Query(ctx context.Context, c Contact) (Answer, error) {
 		case <-ctx.Done():
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			return Answer{}, &UnreachableError{m.diagnose(c.endpoint(), c.Addrs), wrongKey, ctx.Err()}
+			return Answer{}, m.vantage().unreachable(c.endpoint(), c.Addrs, wrongKey, ctx.Err())
 		case <-m.life.Done():
 			return Answer{}, ErrClosed
 		}

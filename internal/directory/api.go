@@ -111,8 +111,8 @@ const RelayPath = "/v1/relay"
 type Relay struct {
 	// URLs are as in RFC 7065, such as turn:example.org:3478?transport=udp.
 	URLs []string `json:"urls"`
-	// Web says that the server also relays at RelayPath.
-	Web      bool   `json:"web,omitempty"`
+	// Web is RelayPath if the server also relays there. A Client makes a whole URL of it.
+	Web      string `json:"web,omitempty"`
 	Username string `json:"username"`
 	Password string `json:"password"`
 	// TTL is how many seconds the credentials had left when they were handed out.

@@ -204,8 +204,14 @@ func decode[T any](c *Client, body []byte, err error) (T, error) {
 	if err == nil && json.Unmarshal(body, &answer) != nil {
 		err = c.notMusterd("something else")
 	}
+	if offer, ok := any(answer).(interface{ relay() *Relay }); ok && offer.relay() != nil && offer.relay().Web != "" {
+		offer.relay().Web = c.url + RelayPath
+	}
 	return answer, err
 }
+
+func (f Found) relay() *Relay { return f.Services.Relay }
+func (l Lease) relay() *Relay { return l.Services.Relay }
 
 // persist makes a request, and again for as long as a busy server asks it to wait and ctx allows.
 func (c *Client) persist(ctx context.Context, r request) ([]byte, error) {

@@ -5,18 +5,22 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
+	"net/netip"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/muster/muster/internal/directory"
+	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/transport"
 )
 
 const (
 	// serverWait is how long anything that can do without the address server waits for it.
 	serverWait = 1500 * time.Millisecond
+	// stunWait is how long the address server's STUN has to itself. Its port may be closed, or behind a web proxy.
+	stunWait = 600 * time.Millisecond
 	// idleRenewal is how often a server that offered no relay is asked again.
 	idleRenewal = 10 * time.Minute
 )
@@ -30,6 +34,7 @@ type offers struct {
 	mu      sync.Mutex
 	current *directory.Services
 	renew   time.Time // zero until a server has answered
+	silent  bool      // the offered STUN gave no address
 }
 
 // freshFor is the time until the offer should be renewed.
@@ -69,10 +74,8 @@ func (o *offers) failed(err error) {
 	o.fallBack(nil)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if s, c := *o.current, o.config; errors.Is(err, directory.ErrUnavailable) && len(s.STUN) > 0 && len(c.Servers.STUN) == 0 {
-		s.STUN = slices.Concat(c.DefaultSTUN, slices.DeleteFunc(slices.Clone(s.STUN), func(server string) bool {
-			return slices.Contains(c.DefaultSTUN, server)
-		}))
+	if s := *o.current; errors.Is(err, directory.ErrUnavailable) && len(s.STUN) > 0 {
+		s.STUN = slices.Concat(o.config.SpareSTUN(s.STUN), s.STUN)
 		o.set(s)
 	}
 }
@@ -82,13 +85,42 @@ func (o *offers) set(s directory.Services) {
 	if reflect.DeepEqual(o.current, &s) {
 		return
 	}
-	if o.mesh != nil {
-		o.mesh.SetServers(o.config.servers(s))
-	}
 	if o.current == nil {
-		close(o.made)
+		defer close(o.made)
 	}
-	o.current = &s
+	fresh := o.current == nil || !slices.Equal(o.current.STUN, s.STUN)
+	if o.current = &s; o.mesh == nil {
+		return
+	}
+	if o.apply(); fresh {
+		time.AfterFunc(stunWait, o.checkSTUN)
+	}
+}
+
+func (o *offers) apply() {
+	servers := o.config.servers(*o.current)
+	if o.silent {
+		servers.STUN = slices.Concat(servers.STUN, o.config.SpareSTUN(servers.STUN))
+	}
+	o.mesh.SetServers(servers)
+}
+
+// checkSTUN turns to the default servers as well, if the mesh has no public address yet.
+func (o *offers) checkSTUN() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	public := func(a netip.AddrPort) bool { return a.Addr().Is4() && netio.IsPublic(a.Addr()) }
+	if !o.silent && len(o.current.STUN) > 0 && !slices.ContainsFunc(o.mesh.Contact().Addrs, public) {
+		o.silent = true
+		o.apply()
+	}
+}
+
+// SpareSTUN returns the default servers that may be added to these. A player who has named their own gets none.
+func (c Config) SpareSTUN(to []string) []string {
+	return slices.DeleteFunc(slices.Clone(c.DefaultSTUN), func(server string) bool {
+		return len(c.Servers.STUN) > 0 || slices.Contains(to, server)
+	})
 }
 
 // services asks c's server what it offers to anyone. A server that is slow offers nothing.
@@ -111,6 +143,7 @@ func (c Config) servers(offered directory.Services) transport.Servers {
 	}
 	if r := offered.Relay; r != nil {
 		s.TURN = append(s.TURN, transport.TURNServers(r.URLs, r.Username, r.Password)...)
+		s.TURN = append(s.TURN, transport.TURNServer{WebURL: r.Web, Username: r.Username, Password: r.Password})
 	}
 	return s
 }

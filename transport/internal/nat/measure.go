@@ -62,7 +62,7 @@ func Measure(ctx context.Context, h netio.Handle, bind netip.Addr, servers []net
 		defer context.AfterFunc(ctx, func() { conn.Close() })()
 		sockets[i] = conn
 	}
-	b, samples := greet(ctx, sockets[mappingSocket], servers)
+	b, samples := greet(ctx, sockets[mappingSocket], firstPatience, servers)
 	if len(samples) == 0 {
 		return b, ctx.Err()
 	}
@@ -94,13 +94,24 @@ func Measure(ctx context.Context, h netio.Handle, bind netip.Addr, servers []net
 	return b, ctx.Err()
 }
 
+// Suffice reports whether servers can show the mapping: within a short wait two answer, or one with two addresses.
+func Suffice(ctx context.Context, h netio.Handle, bind netip.Addr, servers []netip.AddrPort) bool {
+	conn, err := netio.Of(h).ListenUDP(netip.AddrPortFrom(bind, 0), netio.UDPOptions{})
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_, samples := greet(ctx, conn, minPatience, slices.DeleteFunc(slices.Clone(servers), func(a netip.AddrPort) bool { return a.Addr().Is6() }))
+	return slices.ContainsFunc(samples, offersDiscovery) || compareMappings(samples) != Untested
+}
+
 // greet asks every server once, and returns the IPv4 answers.
-func greet(ctx context.Context, conn netio.UDPConn, servers []netip.AddrPort) (b Behaviour, samples []*question) {
+func greet(ctx context.Context, conn netio.UDPConn, patience time.Duration, servers []netip.AddrPort) (b Behaviour, samples []*question) {
 	var questions []*question
 	for _, server := range servers {
 		questions = append(questions, newQuestion(server, 0))
 	}
-	ask(ctx, conn, firstPatience, questions...)
+	ask(ctx, conn, patience, questions...)
 	for _, q := range questions {
 		switch is4 := q.to.Addr().Is4(); {
 		case is4 && q.Mapped.Addr().Is4():

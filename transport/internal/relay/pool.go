@@ -15,8 +15,8 @@ import (
 const (
 	// MaxServers bounds the servers that are used, beside a web relay. One is enough, and a second covers its failure.
 	MaxServers = 2
-	// webAfter gives every other protocol its turn before the web relay is opened.
-	webAfter = 3 * fallbackAfter
+	// webAfter gives UDP and TCP their turns before the web relay is opened.
+	webAfter = 2 * fallbackAfter
 	// demandLife is how long a web relay is kept for a peer who can be reached nowhere else.
 	demandLife = time.Minute
 )
@@ -210,6 +210,8 @@ func (p *Pool) Move(now time.Time) {
 
 // A Status says how the pool has fared.
 type Status struct {
+	// Offered is set if there is a server to ask.
+	Offered bool
 	// Held is set if a server has granted an address, and Over is then how it is reached.
 	Held bool
 	Over Protocol
@@ -220,9 +222,9 @@ type Status struct {
 // Status returns how the pool has fared.
 func (p *Pool) Status() Status {
 	for a := range p.held {
-		return Status{Held: true, Over: a.over}
+		return Status{Offered: true, Held: true, Over: a.over}
 	}
-	var s Status
+	s := Status{Offered: len(p.keepers) > 0}
 	for _, k := range p.keepers {
 		if k.failure != nil && !errors.As(s.Err, new(*Refusal)) {
 			s.Err = k.failure
