@@ -36,9 +36,10 @@ func openProfile(b *board, o Options) (*Profile, error) {
 		b.update(func(v *View) { v.Unfinished = p.self.Unfinished() })
 	}
 	settings, errSettings := dir.LoadSettings(o.Defaults)
+	preferences, errPreferences := dir.Preferences()
 	recent, errRecent := dir.Recent()
-	b.update(func(v *View) { v.Settings, v.Recent = o.over(settings), recent })
-	for _, err := range []error{err, errSettings, errRecent} {
+	b.update(func(v *View) { v.Settings, v.Preferences, v.Recent = o.over(settings), preferences, recent })
+	for _, err := range []error{err, errSettings, errPreferences, errRecent} {
 		b.problem(err)
 	}
 	return p, nil

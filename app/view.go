@@ -28,21 +28,23 @@ const (
 
 // A View is the player's state at one moment. Nothing that it points to changes later.
 type View struct {
-	Stage      Stage
-	Settings   home.Settings
-	Recent     []home.Recent
-	Unfinished string   // the title of a game that a crash cut this player off from; see Rejoin
-	Notices    []Notice // oldest first, until dismissed
-	Network    Network
-	Games      []lobby.Listing // on the LAN
-	GamesErr   error           // why the list may be incomplete
-	Public     PublicList
-	Attempt    Attempt
-	Room       *Room  // InLobby, Playing and Finished
-	Match      *Match // Playing, Finished and Replaying
-	Replays    []ReplayInfo
-	Presets    share.Presets // the games that can be shared by name
-	Programs   Programs
+	Stage       Stage
+	Settings    home.Settings
+	Preferences home.Preferences
+	Recent      []home.Recent
+	Unfinished  string   // the title of a game that a crash cut this player off from; see Rejoin
+	Notices     []Notice // oldest first, until dismissed
+	Network     Network
+	Games       []lobby.Listing // on the LAN
+	GamesErr    error           // why the list may be incomplete
+	Public      PublicList
+	Attempt     Attempt
+	Room        *Room  // InLobby, Playing and Finished
+	Match       *Match // Playing, Finished and Replaying
+	Countdown   Countdown
+	Replays     []ReplayInfo
+	Presets     share.Presets // the games that can be shared by name
+	Programs    Programs
 }
 
 // A Notice is something to tell the player that changes no stage.

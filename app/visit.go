@@ -30,6 +30,7 @@ type visit struct {
 	lobby   *lobby.Lobby // the game's
 	guest   bool         // came by joining, even if the lobby has passed to them since
 	shares  shares
+	counter *counter
 	played  atomic.Bool // a match has begun
 
 	monitor *health.Monitor
@@ -56,6 +57,9 @@ func (v *visit) run(ctx context.Context, shared []share.Game) (err error) {
 	if v.monitor, err = health.NewMonitor(v.lobby.Mesh()); err != nil {
 		return err
 	}
+	if v.counter, err = newCounter(v); err != nil {
+		return err
+	}
 	if err := v.openShares(ctx, shared); err != nil {
 		return err
 	}
@@ -70,6 +74,7 @@ func (v *visit) run(ctx context.Context, shared []share.Game) (err error) {
 	}
 	v.show(state, false)
 	helpers.Go(func() { v.playMatches(ctx) })
+	helpers.Go(func() { v.counter.run(ctx) })
 	helpers.Go(func() { v.autopilot(ctx) })
 	return v.watch(ctx)
 }

@@ -11,7 +11,7 @@ import (
 // jsonVersion is the version of the files that only Muster writes.
 const jsonVersion = 1
 
-type jsonFile interface{ recentFile }
+type jsonFile interface{ recentFile | preferencesFile }
 
 // readJSON fills file, of which version is a field.
 func readJSON[F jsonFile](path string, file *F, version *int) error {
