@@ -10,9 +10,9 @@ import (
 	"github.com/muster/muster/ui"
 )
 
-func window(ctx context.Context, player *app.App, target string) error {
+func window(ctx context.Context, player *app.App, target string, calls <-chan string) error {
 	if err := desktop.Prepare(); err != nil {
 		return err
 	}
-	return ui.Run(ctx, player, target)
+	return ui.Run(ctx, player, target, calls)
 }

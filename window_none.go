@@ -9,4 +9,4 @@ import (
 )
 
 // window is nil: Fyne draws through C libraries, so this build has only the commands.
-var window func(context.Context, *app.App, string) error
+var window func(context.Context, *app.App, string, <-chan string) error

@@ -18,18 +18,19 @@ import (
 const appID = "io.github.muster.muster"
 
 // Run shows the window until it is closed or ctx ends, and joins target at once unless that is empty.
+// Calls has the target of each later start.
 // It must be called on the main goroutine, and only once. The caller then closes the player, which says goodbye.
-func Run(ctx context.Context, player *app.App, target string) error {
+func Run(ctx context.Context, player *app.App, target string, calls <-chan string) error {
 	fyneapp.SetMetadata(fyne.AppMetadata{
 		ID: appID, Name: "Muster", Icon: fyne.NewStaticResource("muster.png", icons.PNG),
 		Migrations: map[string]bool{"fyneDo": true},
 	})
 	a := fyneapp.NewWithID(appID)
-	w := screen.New(a, screen.EngineOf(player), target)
+	w := screen.New(a, screen.EngineOf(player), newDesktop(a), target)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go w.Follow(ctx)
+	go w.Follow(ctx, calls)
 	defer context.AfterFunc(ctx, func() { fyne.Do(a.Quit) })()
 	// Reading the fonts leaves 30 MB of garbage, which an idle window would otherwise hold for minutes.
 	time.AfterFunc(time.Second, debug.FreeOSMemory)

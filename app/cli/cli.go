@@ -34,8 +34,8 @@ type Env struct {
 	Network        transport.Network   // zero: the operating system's
 
 	// Window runs the window until it is closed, joining target first if that is
-	// not empty. It is nil in a build that has none.
-	Window func(ctx context.Context, player *app.App, target string) error
+	// not empty. Calls has the target of each later start. It is nil in a build that has none.
+	Window func(ctx context.Context, player *app.App, target string, calls <-chan string) error
 }
 
 // A failure is an error in carrying a command out. Any other error is wrong usage.
@@ -94,6 +94,7 @@ func (p *program) command() *cobra.Command {
 		SuggestionsMinimumDistance: 2,
 	}
 	p.flags.register(root)
+	root.Flags().Bool("new-window", false, "open a second copy, as another player, although one is running")
 	root.AddCommand(p.hostCommand(false), p.joinCommand(), p.hostCommand(true),
 		p.listCommand(), p.gamesCommand(), p.doctorCommand(), p.replayCommand())
 	return root
@@ -109,15 +110,6 @@ func inviteOrNothing(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], similar[0])
 	}
 	return fmt.Errorf("%q is neither a command nor an invite; to join a game ID or an address, use 'muster join'", target)
-}
-
-func (p *program) window(cmd *cobra.Command, args []string) error {
-	if p.env.Window == nil {
-		return errors.New("this build of Muster has no window; give it a command, such as host or join")
-	}
-	return p.withApp(app.Options{}, func(player *app.App) error {
-		return p.env.Window(cmd.Context(), player, strings.Join(args, " "))
-	})
 }
 
 // withApp adds the common flags to o, and closes the App when use returns.

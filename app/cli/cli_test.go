@@ -206,7 +206,7 @@ func TestTheWindowGetsTheFlagsAndTheDefaultsBesideTheProgram(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got string
-	window := func(_ context.Context, player *app.App, target string) error {
+	window := func(_ context.Context, player *app.App, target string, _ <-chan string) error {
 		v, _ := player.View()
 		got = v.Settings.Name + " " + v.Settings.Theme + " " + target
 		return nil

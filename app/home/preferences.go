@@ -26,6 +26,7 @@ type Hosting struct {
 	LAN      bool   `json:"lan"`
 	Public   bool   `json:"public"`
 	Seats    int    `json:"seats"`
+	Share    string `json:"share"`
 }
 
 type preferencesFile struct {

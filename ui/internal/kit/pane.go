@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"math"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/widget"
@@ -10,8 +12,9 @@ import (
 type Scroll struct {
 	Name    string // its position is kept for as long as a scroll of this name is shown
 	Content Node
-	Fit     bool // take only the height that the content needs, instead of growing
-	Follow  bool // stay at the end while it is there, as a chat does
+	Fit     bool    // take only the height that the content needs, instead of growing
+	Tallest float32 // with Fit, the most height that it takes; zero for no limit
+	Follow  bool    // stay at the end while it is there, as a chat does
 }
 
 func (n Scroll) flex() (float32, bool) {
@@ -23,7 +26,11 @@ func (n Scroll) flex() (float32, bool) {
 
 func (n Scroll) measure(width float32) fyne.Size {
 	if n.Fit {
-		return n.Content.measure(width)
+		size := n.Content.measure(width)
+		if n.Tallest > 0 {
+			size.Height = min(size.Height, n.Tallest)
+		}
+		return size
 	}
 	return fyne.Size{}
 }
@@ -37,7 +44,7 @@ func (n Scroll) place(s *Surface, at fyne.Position, size fyne.Size) {
 		n.Content = Row(Column(n.Content).Grow(1), Row().Width(gutter)).Across(Start)
 		height = n.Content.measure(size.Width).Height
 	}
-	changed := height != p.inner.minSize.Height
+	changed := height != p.inner.minSize.Height || math.Abs(float64(size.Height-p.Size().Height)) > 1
 	p.content, p.inner.minSize.Height = n.Content, height
 	s.add(p, at, size)
 	if want := fyne.NewSize(p.Size().Width, max(height, p.Size().Height)); p.inner.Size() != want {

@@ -48,6 +48,9 @@ func (s *attemptScreen) build() kit.Node {
 		content = s.askPassword(a)
 	case a.Err != nil:
 		content = s.failure(a)
+	case a.Knocking:
+		content = message(s.w.spinner(44), tr("Waiting for the host to let you in"),
+			tr("They see your name, and choose. With their code or invite you would not have to ask."), s.actions(tr("Cancel")))
 	case a.ReplyCode != "":
 		content = s.replyCode(a)
 	default:
@@ -57,7 +60,7 @@ func (s *attemptScreen) build() kit.Node {
 		} else if a.Join.Title != "" {
 			title = trf("Joining %s", a.Join.Title)
 		}
-		content = message(s.w.spinner(44), title, a.Step, s.actions(tr("Cancel")))
+		content = message(s.w.spinner(44), title, s.w.discreet(a.Step), s.actions(tr("Cancel")))
 	}
 	return centred("attempt", 520, card(content).Pad(28, 26))
 }
@@ -88,6 +91,12 @@ func (s *attemptScreen) failure(a app.Attempt) *kit.Box {
 	switch {
 	case is(lobby.ErrKicked):
 		title, next.OnPress = tr("You were removed from the game"), nil
+	case is(lobby.ErrDeclined):
+		title, next.OnPress = tr("The host did not let you in"), nil
+	case is(lobby.ErrUnanswered):
+		title, next.Label = tr("The host did not answer"), tr("Ask again")
+	case is(lobby.ErrEnded):
+		title, next.OnPress = tr("That game has ended"), nil
 	case is(lobby.ErrHostLost):
 		title = tr("The game has closed")
 	case a.Hosting:
@@ -100,7 +109,7 @@ func (s *attemptScreen) failure(a app.Attempt) *kit.Box {
 	case is(lobby.ErrUnreachable, lobby.ErrNoPath):
 		check = kit.Button{Label: tr("Check my network"), OnPress: func() { w.engine.Leave(); w.home.open(networkPage) }}
 	}
-	return message(emblem(look.Warning, look.Colours().Bad, 56), title, sentence(a.Err.Error()),
+	return message(emblem(look.Warning, look.Colours().Bad, 56), title, w.discreet(sentence(a.Err.Error())),
 		s.actions(tr("Back"), check, kit.If(next.OnPress != nil, next)))
 }
 
@@ -123,7 +132,7 @@ func (s *attemptScreen) replyCode(a app.Attempt) *kit.Box {
 func (w *Window) codeBox(code string) kit.Node {
 	c := look.Colours()
 	return kit.Row(
-		kit.Row(kit.Note(code)).Grow(1),
+		kit.Row(kit.Note(w.secret(code))).Grow(1),
 		w.copyButton(kit.Button{Label: tr("Copy reply code"), Weight: kit.Primary, Small: true}, code),
 	).Gap(10).Pad(10, 8).Fill(c.Background, 8).Border(c.Line)
 }

@@ -175,8 +175,8 @@ func legend() kit.Node {
 			drawLink(c, paint.Pt(2, 6), paint.Pt(22, 6), q, relay, 2)
 		}}, kit.Note(label).Size(11)).Gap(4)
 	}
-	return kit.Row(
+	return kit.Explained("legend", tr("A link is graded by its worst figure. Fair: from 120 ms round trip, 20 ms jitter or 3% loss. Poor: from 250 ms, 50 ms or 10%."), kit.Row(
 		key(tr("Good"), health.Good, false), key(tr("Fair"), health.Fair, false), key(tr("Poor"), health.Poor, false),
 		key(tr("Down"), health.Down, false), key(tr("Relayed"), health.Good, true),
-	).Gap(8).Flow()
+	).Gap(8).Flow())
 }

@@ -66,7 +66,7 @@ func (w *Window) networkCard() kit.Node {
 	return card(
 		kit.Row(kit.Icon(icon, 17, tone), heading(name)).Gap(8),
 		paragraph(n.Report.Meaning()),
-		kit.If(address != "", kit.Row(kit.Note(tr("External address")), kit.Text(address).Size(12.5).Bold()).Gap(8).Flow()),
+		kit.If(address != "", kit.Row(kit.Note(tr("External address")), kit.Text(w.secret(address)).Size(12.5).Bold()).Gap(8).Flow()),
 	).Gap(6)
 }
 
@@ -94,6 +94,7 @@ func (w *Window) doctor() kit.Node {
 	).Gap(12))
 	findings := card().Gap(9)
 	for _, f := range n.Report.Findings() {
+		f.Result, f.Advice = w.discreet(f.Result), w.discreet(f.Advice)
 		findings.Add(findingRow(f), rule())
 	}
 	findings.Add(kit.Note(tr("A copied report has its addresses masked, so it is safe to post.")).Wrap())

@@ -15,6 +15,7 @@ type Engine struct {
 	Player
 	Profile interface {
 		SaveSettings(home.Settings) error
+		SetPreferences(home.Preferences)
 		ForgetRecent(home.Recent)
 		Abandon()
 		KeepServer()
@@ -28,13 +29,18 @@ type Engine struct {
 		SetColour(int)
 		SetTeam(int)
 		SetSpectator(bool)
+		Admit(ticket string)
+		Decline(ticket string)
 		Kick(transport.Key)
+		HandOver(transport.Key)
 		RenewInvite()
 		SetPassword(string)
 		SetPublic(bool)
 		SetSetup(app.Setup)
 		PasteReply(code string)
-		Start()
+		CountDown()
+		CancelCountdown()
+		Rematch()
 	}
 	Shares interface {
 		Share(game string)

@@ -44,64 +44,92 @@ func (s *stub) SaveSettings(settings home.Settings) error {
 	return err
 }
 
-func (s *stub) Dismiss(id int)             { s.note("Dismiss", id) }
-func (s *stub) Browse()                    { s.note("Browse") }
-func (s *stub) Search(q lobby.Query)       { s.note("SearchPublic", q) }
-func (s *stub) Run()                       { s.note("RunDoctor") }
-func (s *stub) ForgetRecent(r home.Recent) { s.note("ForgetRecent", r.Title) }
-func (s *stub) Host(o app.HostOptions)     { s.note("Host", o) }
-func (s *stub) Join(o app.JoinOptions)     { s.note("Join", o) }
-func (s *stub) Leave()                     { s.note("Leave") }
-func (s *stub) Rejoin()                    { s.note("Rejoin") }
-func (s *stub) Abandon()                   { s.note("Abandon") }
-func (s *stub) SetReady(on bool)           { s.note("SetReady", on) }
-func (s *stub) Say(line string)            { s.note("Say", line) }
-func (s *stub) SetColour(n int)            { s.note("SetColour", n) }
-func (s *stub) SetTeam(n int)              { s.note("SetTeam", n) }
-func (s *stub) SetSpectator(on bool)       { s.note("SetSpectator", on) }
-func (s *stub) Kick(k transport.Key)       { s.note("Kick", k) }
-func (s *stub) RenewInvite()               { s.note("RenewInvite") }
-func (s *stub) SetPassword(p string)       { s.note("SetPassword", p) }
-func (s *stub) SetPublic(on bool)          { s.note("SetPublic", on) }
-func (s *stub) SetSetup(setup app.Setup)   { s.note("SetSetup", setup) }
-func (s *stub) PasteReply(code string)     { s.note("PasteReply", code) }
-func (s *stub) KeepServer()                { s.note("KeepServer") }
-func (s *stub) SaveHealth()                { s.note("SaveHealth") }
-func (s *stub) Start()                     { s.note("Start") }
-func (s *stub) Share(game string)          { s.note("Share", game) }
-func (s *stub) Unshare(id share.ID)        { s.note("Unshare", id) }
-func (s *stub) Accept(id share.ID)         { s.note("AcceptShare", id) }
-func (s *stub) Decline(id share.ID)        { s.note("DeclineShare", id) }
-func (s *stub) Order(order []byte)         { s.note("Order", order) }
-func (s *stub) SetPaused(on bool)          { s.note("SetPaused", on) }
-func (s *stub) Surrender()                 { s.note("Surrender") }
-func (s *stub) PlayOn()                    { s.note("PlayOn") }
-func (s *stub) BackToLobby()               { s.note("BackToLobby") }
-func (s *stub) List()                      { s.note("ListReplays") }
-func (s *stub) Watch(path string)          { s.note("Watch", path) }
-func (s *stub) SetSpeed(speed float64)     { s.note("SetSpeed", speed) }
-func (s *stub) Seek(t clock.Tick)          { s.note("Seek", t) }
+func (s *stub) Dismiss(id int)                    { s.note("Dismiss", id) }
+func (s *stub) Browse()                           { s.note("Browse") }
+func (s *stub) Search(q lobby.Query)              { s.note("SearchPublic", q) }
+func (s *stub) Run()                              { s.note("RunDoctor") }
+func (s *stub) ForgetRecent(r home.Recent)        { s.note("ForgetRecent", r.Title) }
+func (s *stub) Host(o app.HostOptions)            { s.note("Host", o) }
+func (s *stub) Join(o app.JoinOptions)            { s.note("Join", o) }
+func (s *stub) Leave()                            { s.note("Leave") }
+func (s *stub) Rejoin()                           { s.note("Rejoin") }
+func (s *stub) Abandon()                          { s.note("Abandon") }
+func (s *stub) SetReady(on bool)                  { s.note("SetReady", on) }
+func (s *stub) Say(line string)                   { s.note("Say", line) }
+func (s *stub) SetColour(n int)                   { s.note("SetColour", n) }
+func (s *stub) SetTeam(n int)                     { s.note("SetTeam", n) }
+func (s *stub) SetSpectator(on bool)              { s.note("SetSpectator", on) }
+func (s *stub) Kick(k transport.Key)              { s.note("Kick", k) }
+func (s *stub) RenewInvite()                      { s.note("RenewInvite") }
+func (s *stub) SetPassword(p string)              { s.note("SetPassword", p) }
+func (s *stub) SetPublic(on bool)                 { s.note("SetPublic", on) }
+func (s *stub) SetSetup(setup app.Setup)          { s.note("SetSetup", setup) }
+func (s *stub) PasteReply(code string)            { s.note("PasteReply", code) }
+func (s *stub) KeepServer()                       { s.note("KeepServer") }
+func (s *stub) SaveHealth()                       { s.note("SaveHealth") }
+func (s *stub) CountDown()                        { s.note("CountDown") }
+func (s *stub) CancelCountdown()                  { s.note("CancelCountdown") }
+func (s *stub) Rematch()                          { s.note("Rematch") }
+func (s *stub) SetPreferences(p home.Preferences) { s.view.Preferences = p }
+func (s *stub) Share(game string)                 { s.note("Share", game) }
+func (s *stub) Unshare(id share.ID)               { s.note("Unshare", id) }
+func (s *stub) Accept(id share.ID)                { s.note("AcceptShare", id) }
+func (s *stub) Decline(id share.ID)               { s.note("DeclineShare", id) }
+func (s *stub) Order(order []byte)                { s.note("Order", order) }
+func (s *stub) SetPaused(on bool)                 { s.note("SetPaused", on) }
+func (s *stub) Surrender()                        { s.note("Surrender") }
+func (s *stub) PlayOn()                           { s.note("PlayOn") }
+func (s *stub) BackToLobby()                      { s.note("BackToLobby") }
+func (s *stub) List()                             { s.note("ListReplays") }
+func (s *stub) Watch(path string)                 { s.note("Watch", path) }
+func (s *stub) SetSpeed(speed float64)            { s.note("SetSpeed", speed) }
+func (s *stub) Seek(t clock.Tick)                 { s.note("Seek", t) }
+
+func (s *stub) Admit(ticket string)      { s.note("Admit", ticket) }
+func (s *stub) HandOver(k transport.Key) { s.note("HandOver", k) }
+
+// A stubRoom has the one command whose name the shares use too.
+type stubRoom struct{ *stub }
+
+func (s stubRoom) Decline(ticket string) { s.note("Decline", ticket) }
 
 // A user works a window as a person would.
 type user struct {
 	*Window
-	t *testing.T
+	t       *testing.T
+	desktop *fakeDesktop
 }
+
+type fakeDesktop struct {
+	noTray, quit bool
+	tray         Tray
+	onTop        fyne.Window
+}
+
+func (d *fakeDesktop) HasTray() bool           { return !d.noTray }
+func (d *fakeDesktop) SetTray(t Tray)          { d.tray = t }
+func (d *fakeDesktop) ShowOnTop(w fyne.Window) { d.onTop = w }
 
 // testApp is shared, since each new app makes Fyne load its fonts again.
 var testApp = test.NewApp()
 
 func open(t *testing.T, s *stub, target string) user {
 	t.Helper()
-	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Room: s, Shares: s, Match: s, Replays: s}, target)
+	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Room: stubRoom{s}, Shares: s, Match: s, Replays: s}, target)
 }
 
 func openOn(t *testing.T, engine Engine, target string) user {
 	t.Helper()
 	testApp.Clipboard().SetContent("")
-	u := user{New(testApp, engine, target), t}
+	d := &fakeDesktop{}
+	u := user{New(testApp, engine, d, target), t, d}
+	u.SetOnClosed(func() { d.quit = true })
 	u.Resize(minSize)
-	t.Cleanup(u.Close)
+	t.Cleanup(func() {
+		if !d.quit {
+			u.Close()
+		}
+	})
 	u.look()
 	return u
 }
@@ -173,6 +201,27 @@ func (u user) sees(texts ...string) {
 			u.t.Errorf("%q is not on a screen that says: %s", text, u.text())
 		}
 	}
+}
+
+func (u user) seesNo(texts ...string) {
+	u.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(u.text(), text) {
+			u.t.Errorf("%q is on a screen that says: %s", text, u.text())
+		}
+	}
+}
+
+// pick opens a control's menu and presses the item with that label.
+func (u user) pick(name, item string) {
+	u.t.Helper()
+	u.press(name)
+	c := u.Canvas().Overlays().Top().(*kit.Surface).Control(item)
+	if c == nil {
+		u.t.Fatalf("the menu %q has no item %q", name, item)
+	}
+	c.Press()
+	u.look()
 }
 
 func (s *stub) got(t *testing.T, name string, args ...any) {

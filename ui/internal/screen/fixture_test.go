@@ -78,15 +78,34 @@ func inLobby(n, self int, name func(int) string) *stub {
 		}
 	}
 	if n > 1 {
-		room.Health.Verdict.Text = name(n-1) + " has a bad connection: 12% of packets are lost."
+		room.Health.Verdict = health.Verdict{
+			Text: name(n-1) + " has a bad connection: 12% of packets are lost.", Quality: health.Poor, Graphs: keyOf(n - 1),
+			Advice: "Ask them to use a cable instead of Wi-Fi, and stop uploads and streams on that network.",
+		}
 		room.Chat = []lobby.Line{
-			{Text: name(1) + " joined"},
-			{From: name(1), Colour: 1, Time: someDay, Text: "Evening! Same teams as last week, or shall we mix them up?"},
-			{From: name(0), Time: someDay, Text: "**Mix** <b>them</b> {{.Up}}"},
+			{Seq: 1, Text: name(1) + " joined"},
+			{Seq: 2, From: name(1), Colour: 1, Time: someDay, Text: "Evening! Same teams as last week, or shall we mix them up?"},
+			{Seq: 3, From: name(0), Time: someDay, Text: "**Mix** <b>them</b> {{.Up}}"},
 		}
 	}
 	s.view.Stage, s.view.Room = app.InLobby, room
 	return s
+}
+
+// troubled is a lobby with a long notice, a timeline, and chat that has a link and runs both ways.
+func troubled() *stub {
+	return inLobby(4, 0, shortName).with(func(v *app.View) {
+		v.Notices = []app.Notice{{ID: 1, Text: strings.Repeat("the line is ignored until you correct it; ", 6), Problem: true}}
+		v.Room.Health.Timeline = []health.Incident{
+			{Kind: health.Dropped, From: someDay, To: someDay.Add(15 * time.Second), Text: "Chiyo's connection dropped."},
+			{Kind: health.Stalled, From: someDay, To: someDay.Add(2 * time.Second), Text: "The match was held up."},
+			{Kind: health.PathChanged, From: someDay.Add(time.Minute), Text: "Your link to Chiyo now runs through a server."},
+		}
+		v.Room.Chat = append(v.Room.Chat,
+			lobby.Line{Seq: 4, From: "Chiyo", Colour: 2, Time: someDay, Text: "The map is at https://maps.example.org/big?v=2."},
+			lobby.Line{Seq: 5, From: "Chiyo", Colour: 2, Time: someDay, Text: "שלום Ada, נתחיל ב 20:30 (בערך)?"},
+		)
+	})
 }
 
 // sharing has one share accepted, one on offer and one of the player's own.
@@ -170,7 +189,7 @@ func inMatch(name func(int) string, phase lockstep.Phase) *stub {
 func finished(name func(int) string, winner int) *stub {
 	s := inMatch(name, lockstep.Over)
 	s.world.Over, s.world.Winner = true, s.world.Sides[winner].Team
-	s.view.Stage = app.Finished
+	s.world.Sides[winner].Won, s.view.Stage = true, app.Finished
 	s.view.Match.Result = &app.Result{Result: lockstep.Result{Checksum: 0x1234abcd5678ef90, Replay: "a.replay"}}
 	return s
 }
@@ -193,5 +212,12 @@ func attempting(a app.Attempt) *stub {
 
 func (s *stub) with(change func(v *app.View)) *stub {
 	change(&s.view)
+	return s
+}
+
+func knocked(s *stub) *stub {
+	for i := range 8 {
+		s.view.Room.Knocks = append(s.view.Room.Knocks, lobby.Knock{Ticket: fmt.Sprint(i), Name: longestName(i)})
+	}
 	return s
 }

@@ -92,7 +92,16 @@ func roomExhibits() []exhibit {
 		{"lobby-longest", longest, nil, "Reconnecting"},
 		{"lobby-cut-off", inLobby(2, 1, shortName).with(func(v *app.View) { v.Room.ReplyCode = "code" }), nil, "cut off"},
 		{"colours", computers, []string{"colour"}, "taken"},
-		{"paste-reply", computers, []string{"Paste reply code"}, "Let them in"},
+		{"lobby-advanced", longest, []string{"Advanced"}, "Tick rate"},
+		{"lobby-countdown", inLobby(2, 1, shortName).with(func(v *app.View) { v.Countdown.Ends = time.Now().Add(time.Hour) }), nil, "The match starts in"},
+		{"lobby-settings", troubled(), []string{"Settings"}, "next lobby"},
+		{"lobby-knocks", knocked(troubled()), nil, "and 7 others"},
+		{"health-knocks", knocked(inLobby(4, 0, shortName)), []string{"Connections"}, "Let in"},
+		{"match-knocks", knocked(inMatch(shortName, lockstep.Running)), nil, "Let in"},
+		{"knocking", attempting(app.Attempt{Knocking: true}), nil, "let you in"},
+		{"lobby-dropped", inLobby(3, 1, shortName).with(func(v *app.View) { v.Room.CutOff = true }), nil, "Your connection dropped"},
+		{"health-timeline", troubled().with(func(v *app.View) { v.Notices = nil }), []string{"Connections", "Timeline"}, "through a server"},
+		{"health-chat", troubled(), []string{"Connections", "chat"}, "Evening!"},
 		{"shares-empty", inLobby(2, 0, shortName), []string{"Shared games"}, "Bring your own game"},
 		{"shares", sharing(shortName), nil, "127.0.0.1:3979"},
 		{"shares-longest", sharing(longestName), nil, "Accept"},
@@ -114,6 +123,9 @@ func matchExhibits() []exhibit {
 	waiting := func(v *app.View) { v.Match.Waiting = []string{longestName(1), longestName(2)} }
 	watching := inMatch(shortName, lockstep.Running)
 	watching.world.Me = -1
+	left := finished(shortName, 0).with(func(v *app.View) { v.Room = troubled().view.Room })
+	left.world.Sides = left.world.Sides[:3]
+	left.world.Sides[1].Away = true
 	return []exhibit{
 		{"match", inMatch(shortName, lockstep.Running), nil, "Drag a box"},
 		{"match-health", inMatch(shortName, lockstep.Running), []string{"health"}, "Input delay"},
@@ -128,6 +140,8 @@ func matchExhibits() []exhibit {
 		{"replay", replaying(), nil, "0:30 / 3:00"},
 		{"victory", finished(shortName, 0), nil, "Victory"},
 		{"defeat", finished(longestName, 1).with(func(v *app.View) { v.Match.Result.Forked = true }), nil, "Defeat"},
+		{"result-troubled", left, []string{"Details"}, "The computer took over"},
+		{"match-notice", in(lockstep.Reconnecting, func(v *app.View) { v.Notices = troubled().view.Notices }), []string{"health"}, "correct it"},
 		{"ended-early", finished(shortName, 0).with(func(v *app.View) { v.Match.Result.Err = lockstep.ErrDesync }), nil, "ended early"},
 	}
 }

@@ -18,11 +18,11 @@ const graphSamples = 60
 
 // A graph is a minute of one figure, with the newest at the right.
 type graph struct {
-	title  string
-	floor  float64 // the least that the scale reaches, so that noise on a good link stays flat
-	format func(float64) string
-	values []float64
-	second []float64 // drawn as a thin line with no fill; may be nil
+	title, tip string
+	floor      float64 // the least that the scale reaches, so that noise on a good link stays flat
+	format     func(float64) string
+	values     []float64
+	second     []float64 // drawn as a thin line with no fill; may be nil
 }
 
 func series(history []health.Sample, figure func(health.Sample) float64) []float64 {
@@ -34,11 +34,11 @@ func series(history []health.Sample, figure func(health.Sample) float64) []float
 }
 
 func linkGraphs(history []health.Sample) (rtt, jitter, loss, traffic graph) {
-	rtt = graph{tr("Round trip"), 10, formatMilliseconds, series(history, func(s health.Sample) float64 { return milliseconds(s.RTT) }), nil}
-	jitter = graph{tr("Jitter"), 10, formatMilliseconds, series(history, func(s health.Sample) float64 { return milliseconds(s.Jitter) }), nil}
-	loss = graph{tr("Loss in"), 0.1, formatPercent, series(history, func(s health.Sample) float64 { return s.Loss }), nil}
+	rtt = graph{tr("Round trip"), explainRTT(), 10, formatMilliseconds, series(history, func(s health.Sample) float64 { return milliseconds(s.RTT) }), nil}
+	jitter = graph{tr("Jitter"), explainJitter(), 10, formatMilliseconds, series(history, func(s health.Sample) float64 { return milliseconds(s.Jitter) }), nil}
+	loss = graph{tr("Loss in"), explainLoss(), 0.1, formatPercent, series(history, func(s health.Sample) float64 { return s.Loss }), nil}
 	traffic = graph{
-		tr("Data in"), 1000, formatRate,
+		tr("Data in"), tr("Bytes a second from this player, as the filled line. The thin line is what you send them."), 1000, formatRate,
 		series(history, func(s health.Sample) float64 { return s.Received }),
 		series(history, func(s health.Sample) float64 { return s.Sent }),
 	}
@@ -64,18 +64,33 @@ func (g graph) latest(values []float64) string {
 	return g.format(values[len(values)-1])
 }
 
-// tile is the graph with its title, its latest value and its scale.
+// tile is the graph with its title and its latest value. Its scale is an axis, so as not to pass for a reading.
 func (g graph) tile() *kit.Box {
 	c := look.Colours()
 	var second string
 	if g.second != nil {
 		second = trf("out %s", g.latest(g.second))
 	}
-	return kit.Column(
+	scale := func(text string) kit.Node { return kit.Note(text).Size(9.5) }
+	top := strings.Replace(g.format(g.top()), ".0", "", 1)
+	axis := kit.Column(scale(top), kit.Space(), scale("0")).Across(kit.End)
+	return kit.Row(kit.Pressable{Name: g.title, Tip: g.tip, Fill: c.Background, Radius: 8, Content: kit.Column(
 		kit.Row(kit.Row(caption(g.title)).Grow(1), kit.Row(kit.Text(g.latest(g.values)).Size(13).Bold())),
-		kit.Row(kit.Row(kit.Note(strings.Replace(g.format(g.top()), ".0", "", 1)).Size(10.5)).Grow(1), kit.Row(kit.Note(second).Size(10.5))),
-		kit.Layers(g.plot(c.Link)),
-	).Pad(10, 7).Fill(c.Background, 8)
+		kit.If(second != "", kit.Row(kit.Note(second).Size(10.5)).Along(kit.End)),
+		kit.Row(axis, kit.Layers(g.plot(c.Link))).Gap(4).Across(kit.Stretch).Grow(1),
+	).Gap(1).Pad(8, 6).Grow(1)}).Across(kit.Stretch)
+}
+
+func explainRTT() string {
+	return tr("Round trip: how long a packet takes there and back. Under 120 ms feels prompt; from 250 ms it drags.")
+}
+
+func explainJitter() string {
+	return tr("Jitter: how much the round trip varies. From 20 ms games stutter; Wi-Fi and uploads are the usual causes.")
+}
+
+func explainLoss() string {
+	return tr("Loss: the share of their packets that did not reach you in the last ten seconds. Under 3% it is repaired unnoticed.")
 }
 
 func graphRow(a, b graph) *kit.Box {

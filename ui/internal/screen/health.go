@@ -15,6 +15,8 @@ import (
 type healthView struct {
 	w      *Window
 	chosen transport.Key // whose graphs are shown
+	named  transport.Key // whose graphs the verdict last opened
+	past   bool          // the timeline is shown instead of the diagram
 }
 
 func pathName(p transport.Path) string {
@@ -53,17 +55,24 @@ func worstQuality(h health.Health) health.Quality {
 	return worst
 }
 
-func verdict(h health.Health, actions ...kit.Node) kit.Node {
-	c := look.Colours()
-	icon, tone := look.Pulse, c.Link
-	if worst := worstQuality(h); worst > health.Good {
-		icon, tone = look.Warning, qualityTone(min(worst, health.Poor))
+// verdict says what is wrong and what to do. It leads to the graphs of whoever it names.
+func (v *healthView) verdict(actions ...kit.Node) kit.Node {
+	verdict := v.w.view.Room.Health.Verdict
+	icon, tone := look.Pulse, look.Colours().Link
+	if verdict.Quality > health.Good {
+		icon, tone = look.Warning, qualityTone(min(verdict.Quality, health.Poor))
 	}
-	return banner(icon, tone, h.Verdict.Text, actions...)
+	words := kit.Column(kit.Text(verdict.Text).Size(13).Bold().Wrap(), kit.If(verdict.Advice != "", kit.Text(verdict.Advice).Size(12.5).Wrap()))
+	open := enabled(verdict.Graphs != transport.Key{}, func() { v.chosen = verdict.Graphs })
+	return bannerOf(icon, tone, kit.Pressable{Name: "verdict", Radius: 6, OnPress: open, Content: words}, actions...)
 }
 
-// peer returns the link whose graphs are shown: the one that the player chose, or else the worst. There must be one.
+// peer returns the link whose graphs are shown: the one that the player chose since the verdict last named
+// another, or else the worst. There must be one.
 func (v *healthView) peer(h health.Health) health.Peer {
+	if named := h.Verdict.Graphs; named != v.named && named != (transport.Key{}) {
+		v.named, v.chosen = named, named
+	}
 	if i := slices.IndexFunc(h.Peers, func(p health.Peer) bool { return p.Key == v.chosen }); i >= 0 {
 		return h.Peers[i]
 	}
@@ -78,27 +87,41 @@ func (v *healthView) export() kit.Button {
 	return kit.Button{Label: tr("Export"), Icon: look.Export, Small: true, OnPress: v.w.exportHealth}
 }
 
-func (v *healthView) build() kit.Node {
+// build is the page. When it is narrow it leaves out the diagram and the timeline.
+func (v *healthView) build(narrow bool) kit.Node {
 	room := v.w.view.Room
 	h := room.Health
+	if len(h.Peers) == 0 && len(h.Timeline) > 0 {
+		return kit.Column(v.verdict(v.export()), card(heading(tr("The last ten minutes")), kit.Scroll{Name: "timeline", Content: timeline(h.Timeline)}).Grow(1)).Gap(gap).Grow(1)
+	}
 	if len(h.Peers) == 0 {
 		return card(empty(look.Pulse, tr("No connections yet"), tr("Once someone joins, this page shows every pair's link and who is lagging."))).Grow(1)
 	}
 	chosen := v.peer(h)
 	rtt, jitter, loss, traffic := linkGraphs(chosen.History)
+	own := kit.Column(
+		v.table(room, chosen.Key),
+		card(
+			kit.Row(heading(trf("You and %s", chosen.Name)), kit.Row(kit.Note(tr("the last minute")))).Gap(8),
+			graphRow(rtt, jitter).Grow(1), graphRow(loss, traffic).Grow(1), v.details(chosen),
+		).Gap(6).Pad(16, 10).Grow(1),
+	).Gap(10).Grow(5)
 	return kit.Column(
-		verdict(h, v.export()),
-		kit.Row(
-			card(heading(tr("Every link")), diagram(room, chosen.Key), legend(), shareTotals(room.Shares)).Grow(4),
-			kit.Column(
-				v.table(room, chosen.Key),
-				card(
-					kit.Row(heading(trf("You and %s", chosen.Name)), kit.Row(kit.Note(tr("the last minute")))).Gap(8),
-					graphRow(rtt, jitter).Grow(1), graphRow(loss, traffic).Grow(1), linkDetails(room, chosen),
-				).Gap(8).Grow(1),
-			).Gap(gap).Grow(5),
-		).Gap(gap).Across(kit.Stretch).Grow(1),
-	).Gap(gap).Grow(1)
+		v.verdict(v.export()),
+		kit.Row(kit.If(!narrow, v.overview(chosen.Key).Grow(4)), own).Gap(gap).Across(kit.Stretch).Grow(1),
+	).Gap(10).Grow(1)
+}
+
+func (v *healthView) overview(chosen transport.Key) *kit.Box {
+	room := v.w.view.Room
+	box := card(kit.Row(
+		tab(look.People, tr("Every link"), !v.past, func() { v.past = false }),
+		tab(look.Clock, tr("Timeline"), v.past, func() { v.past = true }, kit.If(len(room.Health.Timeline) > 0, kit.Note(trf("%d", len(room.Health.Timeline))))),
+	).Gap(4)).Pad(16, 10)
+	if v.past {
+		return box.Add(kit.Scroll{Name: "timeline", Content: timeline(room.Health.Timeline)})
+	}
+	return box.Add(diagram(room, chosen), legend(), shareTotals(room.Shares))
 }
 
 // table lists this player's own links, and scrolls past the first few.
@@ -121,30 +144,32 @@ func (v *healthView) table(room *app.Room, chosen transport.Key) kit.Node {
 		rows.Add(line)
 	}
 	return card(
-		row(caption(tr("Your links")), caption(tr("Path")), caption(tr("RTT")), caption(tr("Jitter")), caption(tr("Loss"))),
+		row(caption(tr("Your links")),
+			column(tr("Path"), tr("How packets travel: on your LAN, directly across the internet, or relayed by a player or a server, which takes longer.")),
+			column(tr("RTT"), explainRTT()), column(tr("Jitter"), explainJitter()), column(tr("Loss"), explainLoss())),
 		kit.Column(kit.Scroll{Name: "links", Content: rows}).Height(lineHeight*min(float32(len(room.Health.Peers)), shownRows)),
 	).Gap(4).Pad(8, 10)
 }
 
-func linkDetails(room *app.Room, p health.Peer) kit.Node {
+func (v *healthView) details(p health.Peer) kit.Node {
 	if p.Err != nil && p.State == transport.Down {
-		return kit.Note(sentence(p.Err.Error())).Wrap()
+		return kit.Note(v.w.discreet(sentence(p.Err.Error()))).Wrap()
 	}
 	var via string
-	if m, ok := room.Member(p.Via); ok && p.Path == transport.PathPlayerRelay {
+	if m, ok := v.w.view.Room.Member(p.Via); ok && p.Path == transport.PathPlayerRelay {
 		via = trf("Relayed by %s", m.Name)
 	}
 	h := p.Health
-	figure := func(label, value string) kit.Node {
-		return kit.Row(kit.Note(label).Size(12), kit.Text(value).Size(12).Bold()).Gap(5).Pad(3, 0)
+	figure := func(label, value, tip string) kit.Node {
+		return kit.Explained(label, tip, kit.Row(kit.Note(label).Size(12), kit.Text(value).Size(12).Bold()).Gap(5).Pad(3, 0))
 	}
 	return kit.Row(
 		kit.If(via != "", kit.Row(kit.Note(via).Size(12)).Pad(3, 0)),
-		figure(tr("Loss out"), formatPercent(h.LossOut)),
-		figure(tr("after repair"), formatPercent(h.LossAfterRepair)),
-		figure(tr("Recovered by FEC"), trf("%d", h.RecoveredByFEC)),
-		figure(tr("by resend"), trf("%d", h.RecoveredByResend)),
-		figure(tr("Room to send"), formatRate(h.AvailableRate)),
+		figure(tr("Loss out"), formatPercent(h.LossOut), tr("The share of your packets that did not reach them in the last ten seconds.")),
+		figure(tr("after repair"), formatPercent(h.LossAfterRepair), tr("The share of your data that spare packets did not save, so that it came late or never. This is the loss that you feel.")),
+		figure(tr("Recovered by FEC"), trf("%d", h.RecoveredByFEC), tr("Lost packets that were rebuilt from spare ones, with no delay, since the link began.")),
+		figure(tr("by resend"), trf("%d", h.RecoveredByResend), tr("Lost packets that were sent again, a round trip late, since the link began.")),
+		figure(tr("Room to send"), formatRate(h.AvailableRate), tr("How fast Muster would let you send now. It is learnt by use, so it is no speed test.")),
 	).Gap(3).Flow()
 }
 
@@ -155,11 +180,13 @@ func (v *healthView) cost() kit.Node {
 		sent, received = sent+p.Health.SendRate, received+p.Health.ReceiveRate
 	}
 	m := v.w.view.Match
-	figure := func(label, value string) kit.Node {
-		return kit.Column(kit.Note(label).Size(11), kit.Text(value).Size(13).Bold()).Grow(1)
+	figure := func(label, value, tip string) kit.Node {
+		return kit.Explained(label, tip, kit.Column(kit.Note(label).Size(11), kit.Text(value).Size(13).Bold()).Grow(1))
 	}
 	return kit.Row(
-		figure(tr("Total in"), formatRate(received)), figure(tr("Total out"), formatRate(sent)), figure(tr("Input delay"), formatDelay(m.InputDelay)),
+		figure(tr("Total in"), formatRate(received), tr("What you receive over all your links.")),
+		figure(tr("Total out"), formatRate(sent), tr("What you send over all your links.")),
+		figure(tr("Input delay"), formatDelay(m.InputDelay), tr("From giving an order to the tick that carries it out.")),
 	).Gap(6).Pad(8, 0)
 }
 
@@ -184,10 +211,11 @@ func (v *healthView) panel() kit.Node {
 	}
 	rtt, jitter, loss, traffic := linkGraphs(chosen.History)
 	return kit.Column(
-		verdict(h), v.cost(), list,
-		kit.Column(graphRow(rtt, jitter).Height(80), graphRow(loss, traffic).Height(80)).Gap(6),
+		v.verdict(), v.cost(), list,
+		kit.Column(graphRow(rtt, jitter).Height(76), graphRow(loss, traffic).Height(86)).Gap(6),
 		kit.If(len(h.Pairs) > 1, kit.Column(diagram(room, chosen.Key), legend()).Gap(2).Height(220)),
-		linkDetails(room, chosen),
+		v.details(chosen),
+		heading(tr("The last ten minutes")), timeline(h.Timeline),
 		v.export(),
 	).Gap(10)
 }

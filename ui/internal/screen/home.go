@@ -71,7 +71,7 @@ func (s *homeScreen) build() kit.Node {
 	case networkPage:
 		body = s.w.doctor()
 	case settingsPage:
-		body = s.settings.build()
+		body = page(800, s.settings.build())
 	}
 	return kit.Column(top, rule(), body)
 }
@@ -111,6 +111,7 @@ func (s *homeScreen) hostCard() kit.Node {
 	return card(
 		kit.Row(kit.Column(heading(tr("Host")), paragraph(tr("Play Skirmish, or any LAN game."))).Gap(2).Grow(1), s.hosting.purpose(func() {})).Gap(8),
 		kit.Row(kit.Column(host).Grow(1), kit.Button{Label: tr("Options"), OnPress: func() { s.hosting.open() }}).Gap(8),
+		s.hosting.again(),
 	)
 }
 

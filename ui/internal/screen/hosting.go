@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ui/internal/kit"
+	"github.com/muster/muster/ui/internal/look"
 )
 
 var seatCounts = []int{2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32}
@@ -25,6 +28,9 @@ type hostForm struct {
 
 func newHostForm(w *Window) *hostForm {
 	f := &hostForm{w: w, seats: 8, title: kit.NewEntry(""), id: kit.NewEntry(tr("Made up for you")), password: newPasswordEntry(tr("None"))}
+	if last := w.view.Preferences.LastHosted; last != (home.Hosting{}) {
+		f.title.Text, f.id.Text, f.password.Text, f.lan, f.public, f.seats = last.Title, last.ID, last.Password, last.LAN, last.Public, last.Seats
+	}
 	for _, e := range []*kit.Entry{f.title, f.id, f.password} {
 		e.OnSubmitted = func(string) { f.submit() }
 	}
@@ -42,13 +48,35 @@ func (f *hostForm) submit() {
 	f.err = cmp.Or(text.Check(tr("title"), f.title.Text, text.MaxTitle), text.Check(tr("game ID"), f.id.Text, text.MaxID))
 	if f.err == nil {
 		f.w.closeDialog()
-		o := app.HostOptions{
+		f.host(home.Hosting{
 			Title: f.title.Text, ID: f.id.Text, Password: f.password.Text,
 			LAN: f.lan, Public: f.public && f.listable(), Seats: f.seats, Share: f.game.game,
-		}
-		f.w.amongStrangers(o.Share != "" && o.Public && o.Password == "", func() { f.w.engine.Host(o) })
+		})
 	}
 	f.w.update()
+}
+
+func (f *hostForm) host(o home.Hosting) {
+	f.w.amongStrangers(o.Share != "" && o.Public && o.Password == "", func() {
+		f.w.prefer(func(p *home.Preferences) {
+			if p.LastHosted = o; strings.HasPrefix(o.Share, "pid:") { // tomorrow that is another program
+				p.LastHosted.Share = ""
+			}
+		})
+		f.w.engine.Host(app.HostOptions{Title: o.Title, ID: o.ID, Password: o.Password, LAN: o.LAN, Public: o.Public, Seats: o.Seats, Share: o.Share})
+	})
+}
+
+// again offers the options that were last chosen, and says what they are.
+func (f *hostForm) again() kit.Node {
+	last := f.w.view.Preferences.LastHosted
+	last.Public = last.Public && f.w.view.Settings.Server != ""
+	options := dotted(last.Title, trn("%d seat", "%d seats", last.Seats), when(last.Share != "", trf("shares %s", last.Share)),
+		when(last.Password != "", tr("Has a password")), when(last.LAN, tr("LAN only")), when(last.Public, tr("Listed publicly")))
+	return kit.If(last != home.Hosting{}, kit.Row(
+		kit.Button{Label: tr("Host again"), Icon: look.Renew, Small: true, OnPress: func() { f.host(last) }},
+		kit.Column(kit.Note(options).Size(11.5).Wrap()).Grow(1),
+	).Gap(8))
 }
 
 func (f *hostForm) listable() bool { return !f.lan && f.w.view.Settings.Server != "" }

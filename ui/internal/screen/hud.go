@@ -37,19 +37,12 @@ func (s *matchScreen) topBar() kit.Node {
 	if s.replaying() {
 		return top.Add(kit.Button{Label: tr("Close replay"), Icon: look.Close, Small: true, OnPress: s.w.engine.Leave})
 	}
-	tool := func(name string, icon look.Icon, on bool, press func()) kit.Node {
-		b := kit.Button{Name: name, Icon: icon, Weight: kit.Quiet, OnPress: press}
-		if on {
-			b.Weight = kit.Plain
-		}
-		return b
-	}
 	_, playing := s.me()
 	return top.Add(
 		s.linkButton(),
-		tool("chat", look.Chat, s.panel == chatPanel, func() { s.toggle(chatPanel) }),
-		kit.If(playing, tool("pause", look.Pause, m.Phase == lockstep.Paused, s.togglePause)),
-		tool("menu", look.More, false, s.openMenu),
+		tool("chat", tr("Chat (Enter)"), look.Chat, s.panel == chatPanel, func() { s.toggle(chatPanel) }, kit.If(s.panel != chatPanel, unreadMark(s.w.room.chat.unread()))),
+		kit.If(playing, tool("pause", tr("Pause for everyone (P)"), look.Pause, m.Phase == lockstep.Paused, s.togglePause)),
+		tool("menu", tr("Menu (Esc)"), look.More, false, s.openMenu),
 	)
 }
 
@@ -65,7 +58,7 @@ func (s *matchScreen) linkButton() kit.Node {
 			slowest = max(slowest, p.Health.RTT)
 		}
 	}
-	p := kit.Pressable{Name: "health", Radius: 8, OnPress: func() { s.toggle(healthPanel) },
+	p := kit.Pressable{Name: "health", Tip: tr("The round trip of your slowest link. Connections (H)"), Radius: 8, OnPress: func() { s.toggle(healthPanel) },
 		Content: kit.Row(signal(worstQuality(room.Health)), kit.Text(cmp.Or(when(slowest > 0, formatDelay(slowest)), tr("No link"))).Size(12.5)).Gap(7).Width(80).Height(36).Along(kit.Middle)}
 	if s.panel == healthPanel {
 		p.Fill, p.Border = look.Colours().Raised, look.Colours().Line
@@ -76,7 +69,7 @@ func (s *matchScreen) linkButton() kit.Node {
 // briefName leaves out a computer's difficulty.
 func briefName(side skirmish.Side) string {
 	if side.Computer == 0 {
-		return side.Name
+		return side.Commander()
 	}
 	name, _, _ := strings.Cut(side.Name, " (")
 	return name
@@ -122,8 +115,6 @@ func (s *matchScreen) baseNames() kit.Node {
 		}
 		var role string
 		switch me := s.world.Me; {
-		case side.Away:
-			role = tr("away")
 		case i == me:
 			role = tr("you")
 		case me >= 0 && side.Team == s.world.Sides[me].Team:
@@ -148,7 +139,7 @@ func (s *matchScreen) chatter() kit.Node {
 			lines.Add(plate(mark(l.Colour, 12), kit.Name(l.From).Size(12.5).Colour(look.Dark.Text), kit.Text(l.Text).Size(12.5).Colour(look.Dark.Text)))
 		}
 	}
-	return kit.Pin(kit.Start, kit.Start, lines).Pad(12, 12)
+	return lines
 }
 
 var producible = [...]skirmish.Kind{skirmish.Mixed, skirmish.Soldier, skirmish.Archer, skirmish.Knight}

@@ -7,27 +7,26 @@ import (
 	"github.com/muster/muster/ui/internal/look"
 )
 
-// invite is the card that gets more people into the lobby.
+// invite is the card that gets more people into the lobby. The code to send is the first thing in it.
 func (s *roomScreen) invite() kit.Node {
-	room, c := s.w.view.Room, look.Colours()
+	w, room := s.w, s.w.view.Room
 	// Until STUN has answered, the invite lacks the address that a friend elsewhere needs.
-	copyInvite := s.w.copyButton(kit.Button{Label: tr("Copy invite"), Weight: kit.Primary}, when(room.Settled, room.Invite))
+	copyInvite := w.copyButton(kit.Button{Label: tr("Copy invite"), Weight: kit.Primary}, when(room.Settled, room.Invite))
 	if !room.Settled {
 		copyInvite.Label, copyInvite.Icon = tr("Preparing the invite…"), look.Clock
 	}
 	menu := s.hostMenu()
+	if !room.LANOnly && !room.Dedicated {
+		menu = append(menu, kit.Item{Label: tr("Paste reply code"), Action: w.askForReply})
+	}
 	return card(
 		kit.Row(
-			kit.Column(copyInvite).Grow(1),
+			kit.Column(caption(tr("Game ID")), kit.Text(w.secret(room.ID)).Size(18).Bold()).Grow(1),
+			w.copyButton(kit.Button{Name: "copy ID"}, room.ID), copyInvite,
 			kit.If(len(menu) > 0, kit.Button{Name: "lobby options", Icon: look.More, Menu: menu}),
 		).Gap(8),
-		kit.Row(
-			kit.Column(caption(tr("Game ID")), kit.Text(room.ID).Bold().Wrap()).Grow(1),
-			s.w.copyButton(kit.Button{Name: "copy ID", Weight: kit.Quiet, Small: true}, room.ID),
-		).Gap(6).Pad(10, 6).Fill(c.Background, 8).Border(c.Line),
 		kit.Note(describeReach(room)).Wrap(),
-		kit.If(!room.LANOnly && !room.Dedicated, kit.Button{Label: tr("Paste reply code"), Icon: look.Link, Small: true, OnPress: s.w.askForReply}),
-	).Pad(14, 14)
+	).Gap(4).Pad(16, 10)
 }
 
 func describeReach(room *app.Room) string {
@@ -68,9 +67,8 @@ func (s *roomScreen) hostMenu() []kit.Item {
 
 func (w *Window) askForReply() {
 	entry := kit.NewEntry(tr("Reply code"))
-	if text := w.app.Clipboard().Content(); lobby.IsReplyCode(text) {
-		entry.SetText(text)
-	}
+	w.readClipboard()
+	entry.SetText(w.room.reply)
 	w.room.reply = ""
 	w.ask(tr("Paste a reply code"),
 		tr("A friend who cannot reach you gets a reply code to send back. Paste it here, and they join within seconds. A code lasts ten minutes."),

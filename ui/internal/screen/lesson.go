@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/ui/internal/kit"
@@ -9,17 +10,18 @@ import (
 
 // A lesson teaches the controls in three steps, each ticked off as the player does it.
 type lesson struct {
-	selected, ordered, closed bool
+	selected, ordered bool
 }
 
 func (s *matchScreen) teach() kit.Node {
 	l := &s.lesson
 	me, playing := s.me()
 	l.selected = l.selected || s.field.Selected() > 0
+	finish := func() { s.w.prefer(func(p *home.Preferences) { p.Taught = true }) }
 	if l.ordered && me.Stats.Captures > 0 {
-		s.w.taught = true
+		finish()
 	}
-	if !playing || l.closed || s.w.taught || s.w.view.Match.Phase != lockstep.Running {
+	if !playing || s.w.view.Preferences.Taught || s.w.view.Match.Phase != lockstep.Running {
 		return nil
 	}
 	c := &look.Dark
@@ -30,14 +32,14 @@ func (s *matchScreen) teach() kit.Node {
 		}
 		return kit.Row(kit.Icon(icon, 15, tone), kit.Column(kit.Text(text).Size(12.5).Colour(ink).Wrap()).Grow(1)).Gap(8)
 	}
-	hide := kit.Pressable{Name: "hide lesson", Radius: 6, OnPress: func() { l.closed = true }, Content: kit.Row(kit.Icon(look.Close, 14, c.Muted)).Pad(4, 4)}
+	hide := kit.Pressable{Name: "hide lesson", Radius: 6, OnPress: finish, Content: kit.Row(kit.Icon(look.Close, 14, c.Muted)).Pad(4, 4)}
 	return kit.Pin(kit.End, kit.End, kit.Column(
 		kit.Row(kit.Text(tr("How to play")).Size(13).Bold().Colour(c.Text), kit.Space(), hide),
 		task(l.selected, tr("Drag a box round your units.")),
 		task(l.ordered, tr("Right-click to move and attack.")),
 		task(me.Stats.Captures > 0, tr("Stand by a flag to take it. Flags score.")),
 		kit.Note(tr("Arrow keys scroll, and the wheel zooms.")).Size(12).Colour(c.Muted).Wrap(),
-	).Gap(6).Pad(12, 10).Width(280).Fill(look.Fade(c.Background, 0.88), 0)).Pad(12, 12)
+	).Gap(6).Pad(12, 10).Width(280).Fill(look.Fade(c.Background, 0.88), 0))
 }
 
 func (s *matchScreen) showControls() {

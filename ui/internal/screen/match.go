@@ -1,11 +1,13 @@
 package screen
 
 import (
+	"slices"
 	"time"
 
 	"fyne.io/fyne/v2"
 
 	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/ui/internal/field"
@@ -52,9 +54,6 @@ func newMatchScreen(w *Window) *matchScreen {
 	return s
 }
 
-func (s *matchScreen) start() { s.frames.Start() }
-func (s *matchScreen) stop()  { s.frames.Stop() }
-
 func (s *matchScreen) frame(now time.Time) {
 	f, ok := s.w.engine.Match.Frame()
 	if !ok {
@@ -80,12 +79,21 @@ func (s *matchScreen) me() (skirmish.Side, bool) {
 }
 
 func (s *matchScreen) build() kit.Node {
-	stage := kit.Layers(kit.Object(s.field), s.baseNames(), s.chatter(), s.teach(), s.status())
+	stage := kit.Layers(kit.Object(s.field), s.baseNames(), s.messages())
 	bottom := s.commandBar()
 	if s.replaying() {
 		bottom = s.replayBar()
 	}
 	return kit.Column(s.topBar(), rule(), kit.Row(stage, s.side()).Across(kit.Stretch).Grow(1), rule(), bottom)
+}
+
+// messages lays out all that is said over the battlefield, so that none of it covers another.
+func (s *matchScreen) messages() kit.Node {
+	alerts := s.w.alerts().Width(360).Shrink()
+	return kit.Column(
+		kit.Row(kit.Column(s.waiting(), s.chatter()).Gap(6).Across(kit.Start).Shrink(), kit.Space(), alerts).Gap(8).Across(kit.Start),
+		kit.Layers(s.teach(), s.status()),
+	).Gap(8).Pad(12, 12)
 }
 
 func (s *matchScreen) side() kit.Node {
@@ -95,7 +103,7 @@ func (s *matchScreen) side() kit.Node {
 	}
 	var content kit.Node
 	if s.panel == chatPanel {
-		content = s.w.chat().Grow(1).Pad(4, 0).Fill(c.Surface, 0).Border(c.Surface)
+		content = s.w.room.chat.build().Grow(1).Pad(4, 0).Fill(c.Surface, 0).Border(c.Surface)
 	} else {
 		content = kit.Scroll{Name: "health", Content: s.w.room.connections.panel()}
 	}
@@ -138,7 +146,7 @@ func (s *matchScreen) typedKey(key fyne.KeyName) {
 		if s.w.view.Room != nil {
 			s.panel = chatPanel
 			s.field.Release()
-			s.w.focus(s.w.room.say)
+			s.w.focus(s.w.room.chat.entry)
 		}
 	case fyne.KeyF1:
 		s.showControls()
@@ -162,11 +170,19 @@ func (s *matchScreen) openMenu() {
 		}
 		return kit.Column(
 			choice(kit.Button{Label: tr("Controls"), Icon: look.Help, OnPress: s.showControls}, tr("The mouse, the keys and how to win.")),
-			choice(kit.Button{Label: tr("Paste reply code"), Icon: look.Link, OnPress: w.askForReply}, tr("Bring back a player who was cut off.")),
-			kit.If(playing, choice(kit.Button{Label: tr("Surrender"), Icon: look.Flag, Weight: kit.Danger, OnPress: w.closing(w.engine.Match.Surrender)},
+			kit.If(s.missesSomeone(), choice(kit.Button{Label: tr("Paste reply code"), Icon: look.Link, OnPress: w.askForReply},
+				tr("Bring back a player who was cut off."))),
+			kit.If(playing, choice(kit.Button{Label: tr("Surrender"), Icon: look.Flag, Weight: kit.Danger, OnPress: func() {
+				w.confirm(tr("Surrender?"), tr("You lose your army and your base. This cannot be undone."), tr("Surrender"), w.engine.Match.Surrender)
+			}},
 				tr("Give up, and stay to watch the rest."))),
-			choice(kit.Button{Label: tr("Leave the game"), Icon: look.Leave, Weight: kit.Danger, OnPress: w.closing(w.engine.Leave)},
+			choice(kit.Button{Label: tr("Leave the game"), Icon: look.Leave, Weight: kit.Danger, OnPress: w.closing(w.leave)},
 				tr("Leave the match and its lobby.")),
 		).Gap(10), nil
 	})
+}
+
+func (s *matchScreen) missesSomeone() bool {
+	return s.world != nil && slices.ContainsFunc(s.world.Sides, func(side skirmish.Side) bool { return side.Away }) ||
+		s.w.view.Room != nil && worstQuality(s.w.view.Room.Health) == health.Down
 }

@@ -65,7 +65,11 @@ func badge(icon look.Icon, text string, tone color.NRGBA) *kit.Box {
 
 // banner is a message that stays for as long as it is true, with what can be done about it.
 func banner(icon look.Icon, tone color.NRGBA, text string, actions ...kit.Node) *kit.Box {
-	return kit.Row(kit.Icon(icon, 17, tone), kit.Column(kit.Text(text).Size(13).Wrap()).Grow(1)).Add(actions...).
+	return bannerOf(icon, tone, kit.Text(text).Size(13).Wrap(), actions...)
+}
+
+func bannerOf(icon look.Icon, tone color.NRGBA, content kit.Node, actions ...kit.Node) *kit.Box {
+	return kit.Row(kit.Icon(icon, 17, tone), kit.Column(content).Grow(1)).Add(actions...).
 		Gap(10).Pad(12, 9).Fill(tint(tone), 10).Border(look.Mix(look.Colours().Surface, tone, 0.35))
 }
 
@@ -171,14 +175,14 @@ func (w *Window) copyButton(b kit.Button, text string) kit.Button {
 }
 
 // tab is one of a row of pages.
-func tab(icon look.Icon, label string, current bool, open func()) kit.Node {
+func tab(icon look.Icon, label string, current bool, open func(), marks ...kit.Node) kit.Node {
 	c := look.Colours()
 	p := kit.Pressable{Name: label, OnPress: open, Radius: 8}
 	ink := c.Muted
 	if current {
 		ink, p.Fill, p.Border = c.Text, c.Raised, c.Line
 	}
-	p.Content = kit.Row(kit.Icon(icon, 15, ink), kit.Text(label).Size(13).Bold().Colour(ink)).Gap(7).Pad(11, 0).Height(32)
+	p.Content = kit.Row(kit.Icon(icon, 15, ink), kit.Text(label).Size(13).Bold().Colour(ink)).Add(marks...).Gap(7).Pad(11, 0).Height(32)
 	return p
 }
 
@@ -189,3 +193,32 @@ func enabled(condition bool, action func()) func() {
 	}
 	return action
 }
+
+// unreadMark counts what the player has not seen yet, if anything.
+func unreadMark(n int) kit.Node {
+	c := look.Colours()
+	return kit.If(n > 0, kit.Row(kit.Text(trf("%d", n)).Size(10.5).Bold().Colour(c.OnAccent)).Pad(5, 0).Height(16).Fill(c.Accent, 8))
+}
+
+// tool is a button with only an icon, which stays lit while what it opens is open.
+func tool(name, tip string, icon look.Icon, on bool, press func(), marks ...kit.Node) kit.Node {
+	c := look.Colours()
+	p, ink := kit.Pressable{Name: name, Tip: tip, OnPress: press, Radius: 8}, c.Muted
+	if on {
+		ink, p.Fill, p.Border = c.Text, c.Raised, c.Line
+	}
+	p.Content = kit.Row(kit.Icon(icon, 16, ink)).Add(marks...).Gap(4).Pad(9, 0).Height(34)
+	return p
+}
+
+// disclosure opens and closes a part of a screen that most players do not need.
+func disclosure(label string, open *bool) kit.Button {
+	b := kit.Button{Label: label, Icon: look.Forward, Weight: kit.Quiet, Small: true, OnPress: func() { *open = !*open }}
+	if *open {
+		b.Icon = look.Down
+	}
+	return b
+}
+
+// column is a table's heading, which explains itself.
+func column(title, tip string) kit.Node { return kit.Explained("column "+title, tip, caption(title)) }

@@ -1,7 +1,9 @@
 package screen
 
 import (
+	"math"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/skirmish"
@@ -16,21 +18,28 @@ const (
 	skirmishPage roomPage = iota
 	sharesPage
 	healthPage
+	roomSettingsPage
 )
+
+// roomyWidth is the least at which Connections has room for both its diagram and the chat.
+const roomyWidth = 1200
 
 // The roomScreen is the lobby. It starts afresh for each one.
 type roomScreen struct {
-	w           *Window
-	page        roomPage
-	say         *kit.Entry
-	reply       string // a reply code found on the clipboard
-	declined    bool   // the offer of the invite's server
-	sharing     bool
-	connections healthView
+	w                 *Window
+	page              roomPage
+	chat              chat
+	reply             string // a reply code found on the clipboard
+	declined          bool   // the offer of the invite's server
+	sharing           bool
+	sharesSeen        *app.Room // as it was when that page was last on show
+	advanced, details bool      // of the next match, and of the last one's result
+	settings          *settingsForm
+	connections       healthView
 }
 
 func newRoomScreen(w *Window) roomScreen {
-	return roomScreen{w: w, say: newChatEntry(w), connections: healthView{w: w}}
+	return roomScreen{w: w, chat: newChat(w), sharesSeen: &app.Room{}, connections: healthView{w: w}}
 }
 
 func (s *roomScreen) build() kit.Node {
@@ -40,31 +49,48 @@ func (s *roomScreen) build() kit.Node {
 		s.page = sharesPage
 	}
 	s.sharing = len(room.Shares) > 0
-	link := func(p roomPage, icon look.Icon, label string) kit.Node {
-		return tab(icon, label, s.page == p, func() { s.page = p })
+	if s.page == sharesPage {
+		s.sharesSeen = room
 	}
-	top := bar(
-		kit.Button{Label: tr("Leave"), Icon: look.Back, Weight: kit.Quiet, OnPress: s.w.engine.Leave},
+	optional := s.page == healthPage && s.w.Canvas().Size().Width < roomyWidth
+	withSide := !optional || s.chat.open || !s.w.alerts().Empty()
+	main := kit.Column(s.banner()).Gap(gap).Grow(1)
+	switch {
+	case s.page == skirmishPage && s.w.view.Stage == app.Finished && s.w.view.Match != nil:
+		main.Add(s.result())
+	case s.page == skirmishPage:
+		main.Add(s.invite(), s.roster(true), card(s.setup(), rule(), s.readiness()).Gap(8).Pad(16, 10))
+	case s.page == sharesPage:
+		main.Add(s.invite(), s.shares(), s.roster(false))
+	case s.page == healthPage:
+		main.Add(s.connections.build(optional && withSide))
+	default:
+		main.Add(s.settings.build())
+	}
+	body := kit.Row(main).Gap(gap).Across(kit.Stretch)
+	if alerts := s.w.alerts(); withSide {
+		body.Add(kit.Column(kit.If(!alerts.Empty(), alerts), s.chat.build().Grow(1)).Gap(8).Width(sideWidth))
+	}
+	return kit.Column(s.topBar(optional), rule(), page(pageWidth, body))
+}
+
+func (s *roomScreen) topBar(withChat bool) kit.Node {
+	w, room := s.w, s.w.view.Room
+	link := func(p roomPage, icon look.Icon, label string, marks ...kit.Node) kit.Node {
+		return tab(icon, label, s.page == p, func() { s.page = p }, marks...)
+	}
+	changedShares := len(sharesOnlyIn(room, s.sharesSeen)) + len(sharesOnlyIn(s.sharesSeen, room))
+	return bar(
+		kit.Button{Label: tr("Leave"), Icon: look.Back, Weight: kit.Quiet, OnPress: w.leave},
 		kit.Column(heading(room.Title), kit.Note(describeRoom(room)).Size(12)).Grow(1),
 		kit.Row(
-			link(skirmishPage, look.Flag, "Skirmish"), link(sharesPage, look.Share, tr("Shared games")),
+			link(skirmishPage, look.Flag, "Skirmish"), link(sharesPage, look.Share, tr("Shared games"), unreadMark(changedShares)),
 			link(healthPage, look.Pulse, tr("Connections")),
+			kit.If(withChat, tool("chat", tr("Chat"), look.Chat, s.chat.open, func() { s.chat.open = !s.chat.open }, unreadMark(s.chat.unread()))),
+			tool("links on top", tr("Keep everyone's round trip and loss in a small window, above your game"), look.Pin, w.glance.window != nil, w.glance.toggle),
+			tool("Settings", tr("Settings"), look.Settings, s.page == roomSettingsPage, func() { s.page, s.settings = roomSettingsPage, newSettingsForm(w) }),
 		).Gap(4),
 	).Pad(10, 0)
-
-	var main kit.Node
-	switch s.page {
-	case skirmishPage:
-		main = kit.Column(s.roster(true), card(s.setup(), rule(), s.readiness()).Pad(16, 12)).Gap(gap).Grow(1)
-	case sharesPage:
-		main = kit.Column(s.shares(), s.roster(false)).Gap(gap).Grow(1)
-	case healthPage:
-		main = s.connections.build()
-	}
-	side := kit.Column(kit.If(s.page != healthPage, s.invite()), s.w.chat().Grow(1)).Gap(gap).Width(sideWidth)
-	return kit.Column(top, rule(), page(pageWidth,
-		kit.Row(kit.Column(s.banner(), main).Gap(gap).Grow(1), kit.If(s.page != healthPage, side)).Gap(gap).Across(kit.Stretch),
-	))
 }
 
 func describeRoom(room *app.Room) string {
@@ -81,9 +107,13 @@ func describeRoom(room *app.Room) string {
 func (s *roomScreen) banner() kit.Node {
 	room, c := s.w.view.Room, look.Colours()
 	switch {
+	case !s.w.view.Countdown.Ends.IsZero() && (s.page != skirmishPage || s.w.view.Stage == app.Finished):
+		return banner(look.Clock, c.Link, s.countdown(), s.stopButton())
 	case room.ReplyCode != "":
 		return banner(look.Link, c.Bad, tr("You are cut off from everyone. Send this reply code to any of them; you are back once they paste it."),
 			s.w.copyButton(kit.Button{Label: tr("Copy reply code"), Weight: kit.Primary, Small: true}, room.ReplyCode))
+	case room.CutOff:
+		return banner(look.Warning, c.Bad, tr("Your connection dropped. Check the cable or Wi-Fi; you rejoin the others by yourself once it is back."), s.w.spinner(18))
 	case room.Reconnecting:
 		return banner(look.Renew, c.Warn, tr("Reconnecting to the host. If they have gone, another player takes over in a moment; you need do nothing."), s.w.spinner(18))
 	case s.reply != "":
@@ -116,7 +146,12 @@ func (s *roomScreen) readiness() kit.Node {
 	sides := len(players(room)) + len(room.Setup.Computers)
 
 	status, possible := tr("Everyone is ready."), false
+	counting := !s.w.view.Countdown.Ends.IsZero()
 	switch {
+	case counting:
+		status = s.countdown()
+	case s.w.view.Countdown.Rematch && len(late) > 0 && me.Host:
+		status = trf("The rematch is waiting for %s.", names(late))
 	case room.Match != nil:
 		status = tr("Others are still in the match. The next can start when they are back.")
 	case sides > skirmish.MaxPlayers:
@@ -139,8 +174,10 @@ func (s *roomScreen) readiness() kit.Node {
 
 	var action kit.Node
 	switch {
+	case counting || s.w.view.Countdown.Rematch && me.Host:
+		action = s.stopButton()
 	case me.Host:
-		action = kit.Button{Label: tr("Start match"), Icon: look.Play, Weight: kit.Primary, OnPress: enabled(possible, engine.Room.Start)}
+		action = kit.Button{Name: "Start match", Label: tr("Start match"), Icon: look.Play, Weight: kit.Primary, OnPress: enabled(possible, engine.Room.CountDown)}
 	case me.Spectator:
 	case me.Ready:
 		action = kit.Button{Name: "ready", Label: tr("Not ready"), OnPress: func() { engine.Room.SetReady(false) }}
@@ -148,4 +185,23 @@ func (s *roomScreen) readiness() kit.Node {
 		action = kit.Button{Name: "ready", Label: tr("I'm ready"), Icon: look.Check, Weight: kit.Primary, OnPress: enabled(room.Match == nil, func() { engine.Room.SetReady(true) })}
 	}
 	return kit.Row(kit.Column(kit.Text(status).Size(13).Wrap()).Grow(1), action).Gap(12)
+}
+
+// countdown says when the match starts, and has the window updated each second until then.
+func (s *roomScreen) countdown() string {
+	left := max(time.Until(s.w.view.Countdown.Ends), time.Millisecond)
+	s.w.updateIn(left%time.Second + time.Millisecond)
+	return trf("The match starts in %.0f…", math.Ceil(left.Seconds()))
+}
+
+// stopButton has the name of the button whose place it takes, so that the key which began the count stops it.
+func (s *roomScreen) stopButton() kit.Node {
+	switch controls, me := s.w.engine.Room, s.w.view.Room.Me(); {
+	case me.Host:
+		return kit.Button{Name: "Start match", Label: tr("Cancel"), OnPress: controls.CancelCountdown}
+	case me.Spectator:
+		return nil
+	default:
+		return kit.Button{Name: "ready", Label: tr("Wait, not ready"), OnPress: func() { controls.SetReady(false) }}
+	}
 }

@@ -136,7 +136,7 @@ func (s *roomScreen) linkSummary(m lobby.Member) kit.Node {
 	}
 	p := peers[i]
 	return kit.Pressable{
-		Name: "link " + m.Name, Radius: 6, OnPress: func() { s.page, s.connections.chosen = healthPage, m.Key },
+		Name: "link " + m.Name, Tip: explainRTT(), Radius: 6, OnPress: func() { s.page, s.connections.chosen = healthPage, m.Key },
 		Content: kit.Row(signal(p.Quality), kit.Column(
 			kit.If(p.Quality != health.Down, kit.Text(formatDelay(p.Health.RTT)).Size(12.5)),
 			kit.Note(linkName(p)).Size(11),
@@ -155,10 +155,17 @@ func (s *roomScreen) memberMenu(m lobby.Member) []kit.Item {
 			{Label: tr("Watch instead of playing"), Action: func() { engine.Room.SetSpectator(true) }},
 		}
 	case room.IsHost():
-		return []kit.Item{{Label: tr("Kick…"), Action: func() {
-			s.w.confirm(trf("Kick %s?", m.Name), tr("They leave at once and are barred from this lobby. Renew the invite too, if they may pass it on."),
+		menu := []kit.Item{{Label: tr("Kick…"), Action: func() {
+			s.w.confirm(trf("Kick %s?", m.Name), tr("They leave at once and are barred. From then on, newcomers knock unless they have the new invite."),
 				tr("Kick"), func() { engine.Room.Kick(m.Key) })
 		}}}
+		if room.Match == nil && !m.Away {
+			menu = append(menu, kit.Item{Label: tr("Make host…"), Action: func() {
+				s.w.confirm(trf("Make %s the host?", m.Name), tr("They then run the lobby, and you stay as a player. Only they can hand it back."),
+					tr("Make host"), func() { engine.Room.HandOver(m.Key) })
+			}})
+		}
+		return menu
 	default:
 		return nil
 	}

@@ -15,13 +15,14 @@ import (
 
 var themes = []string{"system", "light", "dark"}
 
-// A settingsForm edits the settings. The theme changes at once, and the rest on Save.
+// A settingsForm edits the settings. The theme and the preferences change at once, and the rest on Save.
 type settingsForm struct {
-	w                              *Window
-	name, port, server, stun, turn *kit.Entry
-	portMapping                    bool
-	saved                          bool
-	err                            error
+	w                        *Window
+	name, port, server, stun *kit.Entry
+	turn                     *turnForm
+	portMapping              bool
+	saved                    bool
+	err                      error
 }
 
 func newSettingsForm(w *Window) *settingsForm {
@@ -38,14 +39,14 @@ func newSettingsForm(w *Window) *settingsForm {
 	f.port = entry(when(s.Port != 0, strconv.Itoa(s.Port)), strconv.Itoa(transport.DefaultPort))
 	f.server = entry(s.Server, tr("None"))
 	f.stun = entry(s.STUN, tr("Public servers"))
-	f.turn = entry(s.TURN, tr("None"))
+	f.turn = newTURNForm(s.TURN, entry)
 	return f
 }
 
 func (f *settingsForm) settings() (home.Settings, error) {
 	s := f.w.view.Settings
 	text := func(e *kit.Entry) string { return strings.TrimSpace(e.Text) }
-	s.Name, s.Server, s.STUN, s.TURN, s.PortMapping = text(f.name), text(f.server), text(f.stun), text(f.turn), f.portMapping
+	s.Name, s.Server, s.STUN, s.TURN, s.PortMapping = text(f.name), text(f.server), text(f.stun), f.turn.setting(), f.portMapping
 	if s.Name == "" {
 		return s, errors.New(tr("Your name cannot be empty."))
 	}
@@ -61,7 +62,9 @@ func (f *settingsForm) save() {
 	if err == nil {
 		err = f.w.engine.Profile.SaveSettings(s)
 	}
-	f.err, f.saved = err, err == nil
+	if f.err, f.saved = err, err == nil; f.saved {
+		f.turn.show(s.TURN)
+	}
 	f.w.sync()
 }
 
@@ -72,22 +75,23 @@ func (f *settingsForm) setTheme(i int) {
 	f.w.sync()
 }
 
-func (f *settingsForm) build() kit.Node {
+func (f *settingsForm) build() *kit.Box {
 	current := f.w.view.Settings
 	theme := kit.Segments([]string{tr("System"), tr("Light"), tr("Dark")}, max(slices.Index(themes, current.Theme), 0), f.setTheme)
 	pair := func(a, b *kit.Box) kit.Node { return kit.Row(a.Grow(1), b.Grow(1)).Gap(20).Across(kit.Start) }
 	form := kit.Column(
-		card(heading(tr("You")), pair(labelled(tr("Name"), kit.Object(f.name), ""), labelled(tr("Theme"), kit.Row(theme).Pad(0, 2), ""))),
+		card(heading(tr("You")), pair(labelled(tr("Name"), kit.Object(f.name), ""), labelled(tr("Theme"), kit.Row(theme).Pad(0, 2), "")),
+			f.preference(tr("Mute notifications"), tr("No notification or mark for chat, knocks, friends and shares while you are elsewhere."), func(p *home.Preferences) *bool { return &p.Muted }),
+			f.preference(tr("Hide addresses and codes"), tr("For streaming. They can still be copied."), func(p *home.Preferences) *bool { return &p.Streaming }),
+		),
 		card(
 			heading(tr("Network")),
 			pair(
 				labelled(tr("Address server"), kit.Object(f.server), tr("A community's musterd, for short game IDs, public games and relaying. Invites work without one.")),
 				labelled(tr("UDP port"), kit.Object(f.port), tr("If it is taken, any free port is used.")),
 			),
-			pair(
-				labelled(tr("STUN servers"), kit.Object(f.stun), tr("They tell Muster your external address. HOST:PORT, parted by commas, or “none”.")),
-				labelled(tr("TURN relay"), kit.Object(f.turn), tr("For when no direct path exists. turn:USER:PASSWORD@HOST:PORT")),
-			),
+			labelled(tr("STUN servers"), kit.Object(f.stun), tr("They tell Muster your external address. HOST:PORT, parted by commas, or “none”.")),
+			f.turn.build(),
 			kit.Switch(tr("Port mapping"), tr("Ask the router, by UPnP or NAT-PMP, to open the port while you play."), f.portMapping,
 				func(on bool) { f.portMapping, f.saved = on, false }),
 		).Gap(12),
@@ -100,9 +104,15 @@ func (f *settingsForm) build() kit.Node {
 	} else if edited != current || err != nil {
 		state = kit.Note(tr("Not saved yet"))
 	}
-	return page(800, kit.Column(
+	return kit.Column(
 		kit.Scroll{Name: "settings", Content: form, Fit: true},
 		problem(f.err),
-		kit.Row(state, kit.Button{Label: tr("Save"), Weight: kit.Primary, OnPress: f.save}).Gap(12).Along(kit.End),
-	).Gap(gap))
+		kit.Row(kit.If(f.w.view.Room != nil, kit.Note(tr("Your name and network apply from the next lobby."))), kit.Space(), state, kit.Button{Label: tr("Save"), Weight: kit.Primary, OnPress: f.save}).Gap(12).Along(kit.End),
+	).Gap(gap).Grow(1)
+}
+
+func (f *settingsForm) preference(label, detail string, field func(*home.Preferences) *bool) kit.Node {
+	return kit.Switch(label, detail, *field(&f.w.view.Preferences), func(on bool) {
+		f.w.prefer(func(p *home.Preferences) { *field(p) = on })
+	})
 }

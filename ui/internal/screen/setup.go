@@ -61,18 +61,22 @@ func (s *roomScreen) setup() kit.Node {
 		modes[i] = modeName(m)
 	}
 	_, effect := describeMode(setup.Mode)
+	basics := kit.Row(
+		heading(tr("Match")),
+		number(tr("Armies"), setup.Units, []int{0, 200, 500, 2000}, armyName, func(s *app.Setup, n int) { s.Units = n }),
+		kit.Space(), disclosure(tr("Advanced"), &s.advanced),
+	).Gap(16)
+	if !s.advanced {
+		return basics
+	}
 	return kit.Column(
+		basics,
 		kit.Row(
-			heading(tr("Match")), kit.Space(),
 			kit.Segments(modes, slices.Index(app.Modes, setup.Mode), change(func(setup *app.Setup, i int) { setup.Mode = app.Modes[i] })),
-		),
-		paragraph(effect),
-		kit.Row(
-			number(tr("Armies"), setup.Units, []int{0, 200, 500, 2000}, armyName, func(s *app.Setup, n int) { s.Units = n }),
 			number(tr("Tick rate"), setup.TickHz, []int{10, 20, 30, 60}, func(n int) string { return trf("%d Hz", n) }, func(s *app.Setup, n int) { s.TickHz = n }),
-			kit.If(setup.Ticks > 0, kit.Note(trf("Ends after %d ticks", setup.Ticks))),
-		).Gap(20).Flow(),
-	).Gap(8)
+		).Gap(12).Flow(),
+		paragraph(effect+when(setup.Ticks > 0, " "+trf("The match ends after %d ticks.", setup.Ticks))),
+	).Gap(6)
 }
 
 func armyName(units int) string {

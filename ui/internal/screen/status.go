@@ -2,6 +2,7 @@ package screen
 
 import (
 	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/sync/lockstep"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
@@ -10,7 +11,7 @@ import (
 // status is the layer that says why the match is not moving, and what the player can do about it.
 func (s *matchScreen) status() kit.Node {
 	w, m, c := s.w, s.w.view.Match, look.Colours()
-	leave := kit.Button{Label: tr("Leave the game"), OnPress: w.engine.Leave}
+	leave := kit.Button{Label: tr("Leave the game"), OnPress: w.leave}
 	var content *kit.Box
 	switch {
 	case s.replaying():
@@ -30,14 +31,24 @@ func (s *matchScreen) status() kit.Node {
 		_, playing := s.me()
 		content = message(emblem(look.Pause, c.Link, 48), tr("Paused"), when(m.PausedBy != "", trf("%s paused the match. Any player can resume it.", m.PausedBy)),
 			kit.If(playing, kit.Button{Label: tr("Resume"), Icon: look.Play, Weight: kit.Primary, OnPress: s.togglePause}))
-	case len(m.Waiting) > 0:
-		why := kit.Button{Label: tr("Why?"), Small: true, OnPress: func() { s.panel = healthPanel }}
-		waiting := banner(look.Clock, c.Warn, trf("Waiting for %s…", names(m.Waiting)), kit.If(s.panel != healthPanel, why))
-		return kit.Pin(kit.Middle, kit.Start, waiting.Width(360)).Pad(12, 12)
 	default:
 		return nil
 	}
-	return kit.Pin(kit.Middle, kit.Middle, card(content).Pad(24, 22).Width(440))
+	return kit.Pin(kit.Middle, kit.Middle, kit.Column(kit.Scroll{Name: "status", Content: card(content).Pad(24, 22), Fit: true}).Width(440).Shrink())
+}
+
+// waiting names those who hold a running match up, unless it is this player who cannot hear them.
+func (s *matchScreen) waiting() kit.Node {
+	m, room := s.w.view.Match, s.w.view.Room
+	if room == nil || m.Phase != lockstep.Running || len(m.Waiting) == 0 {
+		return nil
+	}
+	text := trf("Waiting for %s…", names(m.Waiting))
+	if v := room.Health.Verdict; v.Culprit == room.Self && v.Quality == health.Down {
+		text = v.Text
+	}
+	why := kit.Button{Label: tr("Why?"), Small: true, OnPress: func() { s.panel = healthPanel }}
+	return banner(look.Clock, look.Colours().Warn, text, kit.If(s.panel != healthPanel, why)).Width(320)
 }
 
 func (s *matchScreen) reconnecting(leave kit.Node) *kit.Box {

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 
 	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
@@ -33,13 +34,15 @@ type Window struct {
 	wake    chan time.Duration // asks Follow for an update after a while
 	wakeAt  time.Time
 
-	target        string // to join once the player has a name
-	background    bool
-	taught        bool   // the player has been through the lesson
+	presence presence
+	herald   herald
+	glance   glance
+
+	target        string // to join once the player is past the welcome screen
 	copied        string // the button that last copied something
 	copiedAt      time.Time
 	seenClipboard string
-	noticesSeen   map[int]time.Time
+	noticesSeen   map[int]sighting
 
 	welcome welcomeScreen
 	home    homeScreen
@@ -49,8 +52,9 @@ type Window struct {
 }
 
 // New opens the window. It joins target, unless that is empty, as soon as the player has a name.
-func New(app fyne.App, engine Engine, target string) *Window {
-	w := &Window{app: app, engine: engine, target: target, wake: make(chan time.Duration, 1), noticesSeen: map[int]time.Time{}}
+func New(app fyne.App, engine Engine, system Desktop, target string) *Window {
+	w := &Window{app: app, engine: engine, target: target, wake: make(chan time.Duration, 1), noticesSeen: map[int]sighting{}}
+	w.presence, w.herald, w.glance = presence{w: w, desktop: system}, herald{w: w}, glance{w: w}
 	w.view, _ = engine.View()
 	w.applyTheme()
 	w.Window = app.NewWindow("Muster")
@@ -76,16 +80,29 @@ func New(app fyne.App, engine Engine, target string) *Window {
 		c.SetOnKeyDown(func(e *fyne.KeyEvent) { w.heldKey(e.Name, true) })
 		c.SetOnKeyUp(func(e *fyne.KeyEvent) { w.heldKey(e.Name, false) })
 	}
-	app.Lifecycle().SetOnEnteredForeground(func() { w.setBackground(false) })
-	app.Lifecycle().SetOnExitedForeground(func() { w.setBackground(true) })
+	app.Lifecycle().SetOnEnteredForeground(func() { w.presence.setBehind(false) })
+	app.Lifecycle().SetOnExitedForeground(func() { w.presence.setBehind(true) })
+	w.SetCloseIntercept(w.presence.close)
+	w.presence.showState()
 
 	w.enterStage()
-	if w.view.Settings.Name == "" {
+	if w.greeting() {
 		w.focus(w.welcome.name)
 	} else {
 		w.begin()
 	}
 	return w
+}
+
+// greeting reports whether the welcome screen is still to be passed.
+func (w *Window) greeting() bool { return w.view.Settings.Name == "" }
+
+// prefer changes what the window remembers.
+func (w *Window) prefer(change func(*home.Preferences)) {
+	was := w.view.Preferences
+	if change(&w.view.Preferences); w.view.Preferences != was {
+		w.engine.Profile.SetPreferences(w.view.Preferences)
+	}
 }
 
 // begin is the first use of the network, and comes only after the welcome screen has said what is sent to whom.
@@ -96,8 +113,9 @@ func (w *Window) begin() {
 	}
 }
 
-// Follow keeps the window in step with the engine until ctx ends. It runs on a goroutine of its own.
-func (w *Window) Follow(ctx context.Context) {
+// Follow keeps the window in step with the engine, and takes the calls of later starts, until ctx ends.
+// It runs on a goroutine of its own.
+func (w *Window) Follow(ctx context.Context, calls <-chan string) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	_, changed := w.engine.View()
@@ -108,6 +126,8 @@ func (w *Window) Follow(ctx context.Context) {
 		case d := <-w.wake:
 			timer.Reset(d)
 			continue
+		case target := <-calls:
+			fyne.Do(func() { w.called(target) })
 		case <-changed:
 		case <-timer.C:
 		}
@@ -142,12 +162,19 @@ func (w *Window) sync() {
 	}
 	if w.view.Stage != old.Stage {
 		w.closeDialog()
-		w.Canvas().Unfocus()
+		if w.view.Stage == app.Playing || w.Canvas().Focused() != w.room.chat.entry { // a line may be half typed
+			w.Canvas().Unfocus()
+		}
 		w.home.offer = ""
 		w.enterStage()
 	}
-	w.announce(old)
+	if w.view.Stage == app.Finished && old.Stage != app.Finished {
+		w.room.noteResult()
+	}
+	w.herald.announce(old)
+	w.presence.showState()
 	w.expireNotices()
+	w.glance.update()
 	w.update()
 	switch {
 	case w.view.Stage == app.Failed && old.Stage != app.Failed:
@@ -159,16 +186,28 @@ func (w *Window) sync() {
 
 func (w *Window) enterStage() {
 	if w.match != nil {
-		w.match.stop()
+		w.match.frames.Stop()
 		w.match = nil
 	}
 	if w.view.Stage == app.Playing || w.view.Stage == app.Replaying {
 		w.match = newMatchScreen(w)
-		w.match.start()
+		w.animate()
+	}
+}
+
+// animate has the battlefield drawn in every frame, unless the window is hidden.
+func (w *Window) animate() {
+	if w.match != nil {
+		if w.match.frames.Stop(); !w.presence.hidden {
+			w.match.frames.Start()
+		}
 	}
 }
 
 func (w *Window) update() {
+	if w.presence.hidden {
+		return
+	}
 	w.surface.Update()
 	if w.dialog != nil {
 		w.dialog.surface.Update()
@@ -176,22 +215,18 @@ func (w *Window) update() {
 }
 
 func (w *Window) build() kit.Node {
-	var screen kit.Node
 	switch {
-	case w.view.Settings.Name == "":
-		screen = w.welcome.build()
+	case w.greeting():
+		return w.overAlerts(w.welcome.build())
 	case w.view.Stage == app.Connecting || w.view.Stage == app.Failed:
-		screen = w.attempt.build()
+		return w.overAlerts(w.attempt.build())
 	case w.match != nil && w.view.Match != nil:
-		screen = w.match.build()
-	case w.view.Stage == app.Finished && w.view.Match != nil:
-		screen = w.result()
+		return w.match.build()
 	case w.view.Room != nil:
-		screen = w.room.build()
+		return w.room.build()
 	default:
-		screen = w.home.build()
+		return w.overAlerts(w.home.build())
 	}
-	return kit.Layers(screen, w.notices())
 }
 
 func (w *Window) applyTheme() {
@@ -205,16 +240,6 @@ func (w *Window) applyTheme() {
 func (w *Window) focus(e *kit.Entry) {
 	w.update()
 	w.Canvas().Focus(e)
-}
-
-func (w *Window) setBackground(background bool) {
-	w.background = background
-	if w.match != nil {
-		w.match.field.Release()
-	}
-	if !background {
-		w.readClipboard()
-	}
 }
 
 func (w *Window) heldKey(key fyne.KeyName, down bool) {
@@ -247,10 +272,9 @@ func (w *Window) typedKey(e *fyne.KeyEvent) {
 		w.Canvas().Unfocus()
 	case w.match != nil:
 		w.match.typedKey(e.Name)
-	case w.view.Stage == app.Finished && e.Name == fyne.KeyReturn:
-		w.engine.Match.BackToLobby()
-	case w.view.Stage == app.InLobby && e.Name == fyne.KeyReturn:
-		w.focus(w.room.say)
+	case w.view.Room != nil && e.Name == fyne.KeyReturn:
+		w.room.chat.open = true
+		w.focus(w.room.chat.entry)
 	}
 	w.update()
 }

@@ -133,7 +133,8 @@ func TestKickHitsTheRightNamesake(t *testing.T) {
 func TestOnlyTheHostRunsTheLobby(t *testing.T) {
 	s := inLobby(3, 2, shortName)
 	u := open(t, s, "")
-	for _, name := range []string{"Start match", "Add computer", "lobby options", "menu Ada", "Rollback"} {
+	u.press("Advanced")
+	for _, name := range []string{"Start match", "Add computer", "menu Ada", "Rollback"} {
 		if c := u.surface.Control(name); c != nil && !c.Disabled() {
 			t.Errorf("a guest can press %q", name)
 		}
@@ -151,7 +152,7 @@ func TestOnlyTheHostRunsTheLobby(t *testing.T) {
 	u.press("Rollback")
 	s.got(t, "SetSetup", app.Setup{Mode: app.Rollback, TickHz: 30})
 	u.press("Start match")
-	s.got(t, "Start")
+	s.got(t, "CountDown")
 }
 
 func TestChatStaysTextAndALongLineIsKept(t *testing.T) {
@@ -161,7 +162,7 @@ func TestChatStaysTextAndALongLineIsKept(t *testing.T) {
 	u.key(fyne.KeyReturn)
 	u.enter("hello")
 	s.got(t, "Say", "hello")
-	u.room.say.SetText(strings.Repeat("é", text.MaxChat+2))
+	u.room.chat.entry.SetText(strings.Repeat("é", text.MaxChat+2))
 	u.key(fyne.KeyReturn)
 	u.sees("2 characters too long")
 	s.gotNo(t, "Say")
@@ -202,6 +203,8 @@ func TestMatchKeys(t *testing.T) {
 	s.got(t, "Say", "gg")
 	u.key(fyne.KeyEscape)
 	u.press("Surrender")
+	s.gotNo(t, "Surrender")
+	u.press("Surrender")
 	s.got(t, "Surrender")
 }
 
@@ -234,7 +237,7 @@ func TestNotificationsComeOnlyInTheBackground(t *testing.T) {
 	u := open(t, s, "")
 	s.view = inLobby(2, 0, shortName).view
 	test.AssertNotificationSent(t, nil, u.look)
-	u.setBackground(true)
+	u.presence.setBehind(true)
 	s.view = inLobby(3, 0, func(int) string { return `<b>$(Eve)"` }).view
 	test.AssertNotificationSent(t, fyne.NewNotification("Muster", "bEve joined your game."), u.look)
 	*s = *inMatch(shortName, lockstep.Loading).with(func(v *app.View) { v.Room = s.view.Room })
@@ -246,7 +249,7 @@ func TestNewsGoesByItselfAndProblemsStay(t *testing.T) {
 		v.Notices = []app.Notice{{ID: 1, Text: "bad", Problem: true}, {ID: 2, Text: "news"}}
 	})
 	u := open(t, s, "")
-	u.noticesSeen[2] = time.Now().Add(-noticeLife)
+	u.noticesSeen[2] = sighting{at: time.Now().Add(-noticeLife)}
 	s.calls = nil
 	if u.look(); !slices.Equal(s.calls, []string{call("Dismiss", 2)}) {
 		t.Errorf("the engine got %v", s.calls)
@@ -255,12 +258,14 @@ func TestNewsGoesByItselfAndProblemsStay(t *testing.T) {
 
 func TestTabReachesEveryWorkingControl(t *testing.T) {
 	u := open(t, inLobby(2, 0, shortName), "")
+	u.seesNo("Lockstep", "Tick rate")
+	u.press("Advanced")
 	reached := map[fyne.Focusable]bool{}
 	for range 40 {
 		u.Canvas().FocusNext()
 		reached[u.Canvas().Focused()] = true
 	}
-	for _, name := range []string{"Leave", "Connections", "colour", "team", "menu Björn", "State", "Start match", "Copy invite", "lobby options"} {
+	for _, name := range []string{"Leave", "Connections", "colour", "team", "menu Björn", "State", "Start match", "Copy invite", "lobby options", "links on top", "Settings"} {
 		if !reached[u.surface.Control(name)] {
 			t.Errorf("Tab never reaches %q", name)
 		}
