@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/sync/lockstep/internal/desync"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
@@ -16,7 +18,7 @@ type actor struct {
 	alive bool
 
 	drift      float64       // of its clock
-	blocked    bool          // Update is not called
+	stuck      bool          // Update is not called
 	tickCost   time.Duration // of its computer
 	orderEvery time.Duration // 0 gives none
 	join       bool
@@ -29,14 +31,14 @@ type actor struct {
 	busyTill time.Duration
 	ordered  time.Duration
 	orders   uint32
-	saved    []frame // what is on its disk
-	recorded map[turnNo]uint64
+	saved    []wire.Frame // what is on its disk
+	recorded map[wire.TurnNo]uint64
 	seen     []Event
-	reports  []desyncReport
+	reports  []desync.Report
 	phases   [Over + 1]bool
 }
 
-func (a *actor) clock() time.Duration { return time.Duration(float64(a.sim.now-a.born) * a.drift) }
+func (a *actor) localTime() time.Duration { return time.Duration(float64(a.sim.now-a.born) * a.drift) }
 
 func (a *actor) start() {
 	s := a.sim
@@ -50,12 +52,10 @@ func (a *actor) start() {
 		a.prepare(a.game)
 	}
 	a.runner = newRunner(a.game, cfg)
-	a.node = newNode(cfg, keyOf(a.index), a.runner.confirmed, s.rand.Uint64())
-	a.outside.saved = append(a.outside.saved, a.saved...)
-	a.history.recording = true
-	a.alive, a.born, a.wakeAt, a.recorded, a.seen = true, s.now, 0, map[turnNo]uint64{}, nil
+	a.node = newNode(cfg, keyOf(a.index), s.rand.Uint64(), true, append([]wire.Frame{a.runner.confirmed}, a.saved...)...)
+	a.alive, a.born, a.wakeAt, a.recorded, a.seen = true, s.now, 0, map[wire.TurnNo]uint64{}, nil
 	for j := range s.actors {
-		for _, w := range []*wire{s.wires[a.index][j], s.wires[j][a.index]} {
+		for _, w := range []*strand{s.wires[a.index][j], s.wires[j][a.index]} {
 			// The others learn that the old link is dead only when the new one is up.
 			w.up, w.epoch = false, w.epoch+1
 		}
@@ -63,17 +63,25 @@ func (a *actor) start() {
 	a.act()
 }
 
+func (a *actor) isMember() bool { return a.node != nil && a.roster.Role() == wire.Member }
+
+// shift puts its clock that many turns ahead.
+func (a *actor) shift(turns float64) {
+	a.advance(a.localTime())
+	a.clock.Set(a.now, a.clock.Pos()+turns)
+}
+
 func (a *actor) crash() { a.alive = false }
 
 func (a *actor) quit() {
-	a.now = a.clock()
+	a.now = a.localTime()
 	a.fail(ErrClosed)
 	a.act()
 }
 
-func (a *actor) take(from int, l lane, data []byte) {
+func (a *actor) take(from int, l wire.Channel, data []byte) {
 	if a.alive {
-		a.receive(a.clock(), keyOf(from), l, data)
+		a.receive(a.localTime(), keyOf(from), l, data)
 		// Like a real loop, it deals with what arrives together in one pass.
 		a.wakeBy(a.sim.now + time.Millisecond)
 	}
@@ -95,27 +103,26 @@ func (a *actor) wakeBy(at time.Duration) {
 // act is one pass of a Session's loop, and an Update if there is work.
 func (a *actor) act() {
 	s, n := a.sim, a.node
-	if a.orderEvery > 0 && s.now-a.ordered >= a.orderEvery && n.role == member && !a.blocked {
+	if a.orderEvery > 0 && s.now-a.ordered >= a.orderEvery && a.isMember() && !a.stuck {
 		a.give(16)
 	}
-	n.advance(a.clock())
-	if !a.blocked && s.now >= a.busyTill && n.hasWork(a.runner.current()) {
+	n.advance(a.localTime())
+	if !a.stuck && s.now >= a.busyTill && n.hasWork(a.runner.current()) {
 		a.update()
 	}
-	if !a.blocked && s.now >= a.busyTill {
-		n.pace.updating, n.pace.updated = false, n.now
+	if !a.stuck && s.now >= a.busyTill {
+		n.backlog.SetUpdating(n.now, false)
 	}
 	if n.ending.result != nil {
-		n.leave()
+		n.fail(nil)
 	}
 	a.seen, n.events = append(a.seen, n.events...), nil
-	a.reports, n.audit.reports = append(a.reports, n.audit.reports...), nil
+	a.reports = append(a.reports, n.auditor.TakeReports()...)
 	a.phases[n.phase()] = true
 	a.writeDisk()
-	for _, e := range n.out {
+	for _, e := range n.roster.TakeOutbox() {
 		s.send(a.index, e)
 	}
-	n.out = n.out[:0]
 	if a.alive = !n.ending.left; a.alive {
 		a.wakeBy(s.now + time.Duration(math.Ceil(float64(n.deadline()-n.now)/a.drift)) + 1)
 	}
@@ -123,7 +130,7 @@ func (a *actor) act() {
 
 // give submits the next numbered order.
 func (a *actor) give(size int) {
-	if a.submit(order(a.orders+1, size)) == nil {
+	if a.submit(order(a.orders+1, size), a.sim.cfg.Held) == nil {
 		a.orders, a.ordered = a.orders+1, a.sim.now
 	}
 }
@@ -131,34 +138,35 @@ func (a *actor) give(size int) {
 func (a *actor) update() {
 	n := a.node
 	w := n.takeWork()
-	before := a.runner.current().at + turnNo(a.runner.rollbacks)
+	before := a.runner.current().At + wire.TurnNo(a.runner.rollbacks)
 	o := a.runner.run(w, func() bool { return a.tickCost > 0 })
-	ran := a.runner.current().at + turnNo(a.runner.rollbacks) - before
+	ran := a.runner.current().At + wire.TurnNo(a.runner.rollbacks) - before
 	if ran == 0 && w.load == nil && len(o.frames)+len(o.compared) == 0 && !n.ending.left {
 		a.sim.t.Fatalf("peer %d was prompted with nothing to do, so a loop on Ready would spin\n%s", a.index, a.sim)
 	}
 	n.finishWork(o)
 	n.advance(n.now)
 	if a.tickCost > 0 {
-		a.busyTill, n.pace.updating = a.sim.now+time.Duration(max(1, ran))*a.tickCost, true
+		a.busyTill = a.sim.now + time.Duration(max(1, ran))*a.tickCost
+		n.backlog.SetUpdating(n.now, true)
 		a.sim.at(a.busyTill, func() { a.wakeBy(a.sim.now) })
 	}
 }
 
 func (a *actor) writeDisk() {
-	for _, f := range a.history.unwritten {
-		if f.loaded {
+	frames, _ := a.frames.TakeUnwritten()
+	for _, f := range frames {
+		if f.Loaded {
 			for at := range a.recorded {
-				if at > f.at || a.view.branch != 0 { // a fork that it joins may have split off earlier
+				if at > f.At || a.roster.View().Branch != 0 { // a fork that it joins may have split off earlier
 					delete(a.recorded, at)
 				}
 			}
 		}
-		if a.recorded[f.at] = f.sum; f.state != nil {
-			a.saved = []frame{f}
+		if a.recorded[f.At] = f.Sum; f.State != nil {
+			a.saved = []wire.Frame{f}
 		}
 	}
-	a.history.unwritten = nil
 }
 
 func (a *actor) look() Status { return a.status(a.runner.current()) }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport/simnet"
 )
 
@@ -92,7 +93,7 @@ func playChaos(t *testing.T, seed uint64, tally map[string]int) {
 		}
 	}
 	s.until("the start", func() bool {
-		return slices.ContainsFunc(s.actors, func(a *actor) bool { return a.node != nil && a.role == member })
+		return slices.ContainsFunc(s.actors, func(a *actor) bool { return a.isMember() })
 	})
 	for at := s.now; ; {
 		// Troubles often come close together, so that one strikes while another is being settled.
@@ -138,17 +139,17 @@ func trouble(s *sim, r *rand.Rand, a *actor) string {
 		s.setLink(a.index, randomLink(r))
 		return "link changes"
 	case 8:
-		a.blocked = true
-		s.at(s.now+lasts, func() { a.blocked = false })
+		a.stuck = true
+		s.at(s.now+lasts, func() { a.stuck = false })
 		return "blocked windows"
 	}
 	a.give(MaxInput)
-	_ = a.perform(actPause) // refused for a spectator
+	_ = a.perform(wire.ActPause) // refused for a spectator
 	for at := s.now + lasts/4; at < s.now+3*time.Minute; at += 5 * time.Second {
 		s.at(at, func() {
 			for _, b := range s.actors {
-				if b.alive && b.history.last().world.paused {
-					_ = b.perform(actResume)
+				if b.alive && b.frames.Last().World.Paused {
+					_ = b.perform(wire.ActResume)
 				}
 			}
 		})
@@ -162,16 +163,16 @@ func checkChaos(t *testing.T, s *sim, tally map[string]int) {
 		switch {
 		case a.node == nil:
 		case len(a.reports) > 0:
-			t.Fatalf("peer %d reported a desync\n%s\n%s", i, a.reports[0].text, s)
-		case a.discarded > 0:
-			t.Fatalf("peer %d discarded %d messages\n%s", i, a.discarded, s)
+			t.Fatalf("peer %d reported a desync\n%s\n%s", i, a.reports[0].Text, s)
+		case a.roster.Discarded() > 0:
+			t.Fatalf("peer %d discarded %d messages\n%s", i, a.roster.Discarded(), s)
 		case a.ending.result != nil:
-			branches[a.view.branch] = append(branches[a.view.branch], i)
+			branches[a.roster.View().Branch] = append(branches[a.roster.View().Branch], i)
 			tally[fmt.Sprint("results, forked ", a.ending.result.Forked)]++
-			tally["rejoins"] += len(a.saw(EventJoined, int(a.seat)))
-		case a.err == nil || errors.Is(a.err, ErrClosed):
-		case errors.Is(a.err, ErrLate) || errors.Is(a.err, ErrAbandoned) || errors.Is(a.err, ErrServerLost):
-			if a.role == member && !a.star() {
+			tally["rejoins"] += len(a.saw(EventJoined, int(a.roster.Seat())))
+		case a.ending.err == nil || errors.Is(a.ending.err, ErrClosed):
+		case errors.Is(a.ending.err, ErrLate) || errors.Is(a.ending.err, ErrAbandoned) || errors.Is(a.ending.err, ErrServerLost):
+			if a.isMember() && !a.roster.Star() {
 				t.Fatalf("peer %d, a member, failed\n%s", i, s)
 			}
 			tally["found nobody"]++

@@ -7,19 +7,28 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/lockstep/internal/roster"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
 const (
 	// MaxPlayers is how many can play at once. Any other member of the mesh may watch.
-	MaxPlayers = 16
+	MaxPlayers = wire.MaxPlayers
 	// MaxInput is how many bytes of one player's input a tick carries.
-	MaxInput = 4096
+	MaxInput = wire.MaxInput
 
-	maxTickRate = 240
-	maxRules    = 64
 	maxSettings = 1 << 20
+
+	// strictLead is how far the clock runs on while input is missing. A shorter wait is made up afterwards.
+	strictLead = 250 * time.Millisecond
+	// predictionWindow is how far a rollback runs on guesses.
+	predictionWindow = 500 * time.Millisecond
+	// ledLead is how far the clock runs past the last of a leader's turns that is final.
+	ledLead = 2 * time.Second
 )
 
 // A Mode says what a match does about input that is late.
@@ -90,6 +99,36 @@ type Config struct {
 	Replay string
 }
 
+// plan says what c means to the protocol.
+func (c Config) plan() roster.Plan {
+	return roster.Plan{
+		Rate: wire.Rate(c.TickRate), Players: c.Players, Server: c.Server, OnTime: c.Mode == Bucket, Predicts: c.Mode == Rollback,
+		Join: c.Join, LoadTimeout: c.LoadTimeout, Patience: c.Patience,
+	}
+}
+
+// lead returns how far a member's clock may run past the final turns, and how much of the input delay guessing hides.
+func (c Config) lead(client bool) (lead, hidden time.Duration) {
+	switch {
+	case c.Mode == Rollback:
+		return predictionWindow, predictionWindow * 2 / 3 // the rest is kept for bad moments
+	case c.Mode == Bucket || client:
+		return ledLead, 0
+	}
+	return strictLead, 0
+}
+
+// setup sums up what must be the same for everyone.
+func (c Config) setup(first wire.Frame) wire.Setup {
+	options := fmt.Appendf(nil, "%d %d %d %t %x %d", c.Mode, c.TickRate, c.Ticks, c.Held, c.Server[:], first.World.Playing)
+	if c.Server.IsZero() {
+		for _, p := range c.Players {
+			options = append(options, p.Key[:]...)
+		}
+	}
+	return wire.Setup{Version: wire.Version, Rules: c.Rules, Options: xxh3.Hash(options), Settings: xxh3.Hash(c.Settings), State: first.Checksum}
+}
+
 // normalized checks c for the peer with the given key, and returns a copy with the defaults filled in.
 func (c Config) normalized(self transport.Key) (Config, error) {
 	c.TickRate = cmp.Or(c.TickRate, 30)
@@ -109,12 +148,12 @@ func (c Config) checkMatch(self transport.Key) error {
 		return errors.New("the Config needs a Match ID")
 	case c.Mode > Rollback:
 		return fmt.Errorf("mode %d does not exist", c.Mode)
-	case c.TickRate < 1 || c.TickRate > maxTickRate:
-		return fmt.Errorf("a tick rate of %d is not between 1 and %d", c.TickRate, maxTickRate)
+	case c.TickRate < 1 || c.TickRate > wire.MaxTickRate:
+		return fmt.Errorf("a tick rate of %d is not between 1 and %d", c.TickRate, wire.MaxTickRate)
 	case c.Ticks < 0 || c.LoadTimeout < 0:
 		return errors.New("neither Ticks nor LoadTimeout can be negative")
-	case len(c.Rules) > maxRules:
-		return fmt.Errorf("the name of the rules is over the limit of %d bytes", maxRules)
+	case len(c.Rules) > wire.MaxRules:
+		return fmt.Errorf("the name of the rules is over the limit of %d bytes", wire.MaxRules)
 	case len(c.Settings) > maxSettings:
 		return fmt.Errorf("the settings are over the limit of %d bytes", maxSettings)
 	case !c.Server.IsZero() && c.Mode == Rollback:
@@ -131,8 +170,8 @@ func (c Config) checkPlayers() error {
 	}
 	for i, p := range c.Players {
 		switch {
-		case p.Seat < 0 || p.Seat >= serverSeat:
-			return fmt.Errorf("seat %d is not between 0 and %d", p.Seat, serverSeat-1)
+		case p.Seat < 0 || p.Seat >= wire.ServerSeat:
+			return fmt.Errorf("seat %d is not between 0 and %d", p.Seat, wire.ServerSeat-1)
 		case p.Key.IsZero() && c.Server.IsZero():
 			return fmt.Errorf("seat %d has no key", p.Seat)
 		case !p.Key.IsZero() && p.Key == c.Server:

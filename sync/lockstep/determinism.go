@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/muster/muster/sync/state"
 )
@@ -61,4 +62,14 @@ func sameState(scratch Game, want []byte, game Game, problem string) error {
 	}
 	d := differences[0]
 	return fmt.Errorf("%w: %s: %s is %s, and was %s", ErrDesync, problem, d.Path, d.B, d.A)
+}
+
+// clone returns a copy that a game may scribble on.
+func (s Step) clone() Step {
+	s.Joined, s.Left, s.Surrendered = slices.Clone(s.Joined), slices.Clone(s.Left), slices.Clone(s.Surrendered)
+	s.Inputs = slices.Clone(s.Inputs)
+	for i := range s.Inputs {
+		s.Inputs[i].Data = bytes.Clone(s.Inputs[i].Data)
+	}
+	return s
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/muster/muster/internal/atomicfile"
 	"github.com/muster/muster/sync/internal/record"
+	"github.com/muster/muster/sync/lockstep/internal/desync"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
@@ -43,27 +45,30 @@ func newDisk(cfg Config, self transport.Key) *disk {
 	return &disk{cfg: cfg, name: name, wake: make(chan struct{}, 1)}
 }
 
+// wanted reports whether there is anything to keep.
+func (d *disk) wanted() bool { return d.cfg.Dir != "" || d.cfg.Replay != "" }
+
 func (d *disk) snapshotPath() string { return filepath.Join(d.cfg.Dir, d.name+snapshotSuffix) }
 
 // loadSnapshots returns what this player saved before a crash. One that is missing or damaged is fetched from a peer instead.
-func (d *disk) loadSnapshots() []frame {
+func (d *disk) loadSnapshots() []wire.Frame {
 	if d.cfg.Dir == "" {
 		return nil
 	}
 	data, err := os.ReadFile(d.snapshotPath())
 	data, ours := bytes.CutPrefix(data, []byte(snapshotMagic))
-	var f frame
-	if err != nil || !ours || !decode(data, &f) {
+	var f wire.Frame
+	if err != nil || !ours || !wire.Decode(data, &f) {
 		return nil
 	}
-	return []frame{f}
+	return []wire.Frame{f}
 }
 
 // write records settled frames, and returns what the player should be warned of.
-func (d *disk) write(frames []frame) (warnings []error) {
-	var snapshot *frame
+func (d *disk) write(frames []wire.Frame) (warnings []error) {
+	var snapshot *wire.Frame
 	for i, f := range frames {
-		if f.state != nil && f.at > 0 {
+		if f.State != nil && f.At > 0 {
 			snapshot = &frames[i]
 		}
 		if d.cfg.Replay == "" || d.replayLost {
@@ -77,7 +82,7 @@ func (d *disk) write(frames []frame) (warnings []error) {
 	if snapshot == nil || d.cfg.Dir == "" {
 		return warnings
 	}
-	if err := d.save(d.snapshotPath(), encode([]byte(snapshotMagic), snapshot)); err != nil && !d.snapshotWarned {
+	if err := d.save(d.snapshotPath(), wire.Encode([]byte(snapshotMagic), snapshot)); err != nil && !d.snapshotWarned {
 		d.snapshotWarned = true
 		warnings = append(warnings, fmt.Errorf("snapshots cannot be saved, so a rejoin would fetch one from another player: %w", err))
 	}
@@ -95,23 +100,21 @@ func (d *disk) save(path string, data []byte) error {
 	return atomicfile.Write(path, data)
 }
 
-func (d *disk) record(f frame) (err error) {
+func (d *disk) record(f wire.Frame) (err error) {
 	if d.replay == nil {
 		if d.replay, err = record.Create(d.cfg.Replay, d.header()); err != nil {
 			return err
 		}
 	}
-	if f.loaded {
-		return d.replay.Jump(f.world.tick, f.state)
+	if f.Loaded {
+		return d.replay.Jump(f.World.Tick, f.State)
 	}
-	if f.step == nil {
+	if f.Step == nil {
 		return nil
 	}
-	step := record.Step{Joined: f.step.Joined, Left: f.step.Left, Surrendered: f.step.Surrendered, Checksum: uint32(f.checksum)}
-	for _, in := range f.step.Inputs {
-		step.Inputs = append(step.Inputs, record.Input(in))
-	}
-	return d.replay.Step(step, f.state)
+	step := *f.Step
+	step.Checksum = uint32(f.Checksum)
+	return d.replay.Step(step, f.State)
 }
 
 func (d *disk) header() record.Header {
@@ -162,16 +165,16 @@ func (d *disk) removeSnapshots() {
 }
 
 // saveReport writes a desync report and returns the events that tell of it.
-func (d *disk) saveReport(r desyncReport) []Event {
-	events := []Event{{Kind: EventDesync, Tick: r.desync.Tick, Seat: transport.NoSeat, Desync: &r.desync}}
+func (d *disk) saveReport(r desync.Report) []Event {
+	events := []Event{{Kind: EventDesync, Tick: r.Desync.Tick, Seat: transport.NoSeat, Desync: &r.Desync}}
 	if d.cfg.Dir == "" {
 		return events
 	}
-	path := filepath.Join(d.cfg.Dir, fmt.Sprintf("desync-%s-%d.txt", d.name, r.desync.Tick))
-	if err := d.save(path, []byte(r.text)); err != nil {
+	path := filepath.Join(d.cfg.Dir, fmt.Sprintf("desync-%s-%d.txt", d.name, r.Desync.Tick))
+	if err := d.save(path, []byte(r.Text)); err != nil {
 		err = fmt.Errorf("the desync report could not be written: %w", err)
-		return append(events, Event{Kind: EventWarning, Tick: r.desync.Tick, Seat: transport.NoSeat, Err: err})
+		return append(events, Event{Kind: EventWarning, Tick: r.Desync.Tick, Seat: transport.NoSeat, Err: err})
 	}
-	r.desync.Report = path
+	r.Desync.Report = path
 	return events
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 )
 
 // glitchAt makes a game hurt unit 17 in the given ticks, each time that it runs them.
@@ -21,13 +22,13 @@ func glitchAt(hurt int32, ticks ...clock.Tick) func(*tally) {
 
 func wantDesync(t *testing.T, a *actor, want Desync) {
 	t.Helper()
-	if len(a.reports) != 1 || fmt.Sprint(a.reports[0].desync) != fmt.Sprint(want) {
+	if len(a.reports) != 1 || fmt.Sprint(a.reports[0].Desync) != fmt.Sprint(want) {
 		t.Fatalf("peer %d reports %+v, want %+v\n%s", a.index, a.reports, want, a.sim)
 	}
 }
 
-func desyncOf(tick clock.Tick, seats seatSet) Desync {
-	return Desync{Tick: tick, Seats: seats.list(), Field: "units[17].hp"}
+func desyncOf(tick clock.Tick, seats wire.Seats) Desync {
+	return Desync{Tick: tick, Seats: seats.List(), Field: "units[17].hp"}
 }
 
 func TestOddPeerIsNamedWithTickAndFieldAndRestored(t *testing.T) {
@@ -44,9 +45,9 @@ func TestOddPeerIsNamedWithTickAndFieldAndRestored(t *testing.T) {
 				if restored := len(eventsOf(a.seen, EventRestored)); restored == 1 != (a.index == c.odd) || a.game.units[17].hp != 0 {
 					t.Errorf("peer %d was restored %d times, to %+v", a.index, restored, a.game.units[17])
 				}
-				_, ticks, _ := strings.Cut(a.reports[0].text, "input by seat\n")
-				if got := strings.Count(ticks, "\n"); got != min(reportTicks, int(c.tick)+1) || !strings.Contains(a.reports[0].text, "units[17].hp: -1, 0") {
-					t.Errorf("%d ticks in:\n%s", got, a.reports[0].text)
+				_, ticks, _ := strings.Cut(a.reports[0].Text, "input by seat\n")
+				if got := strings.Count(ticks, "\n"); got != min(50, int(c.tick)+1) || !strings.Contains(a.reports[0].Text, "units[17].hp: -1, 0") {
+					t.Errorf("%d ticks in:\n%s", got, a.reports[0].Text)
 				}
 			}
 		}
@@ -69,9 +70,9 @@ func TestTwoOddPeersOfFiveAreBothRestored(t *testing.T) {
 
 func TestOddPeerWithABlockedWindowIsFoundLater(t *testing.T) {
 	s := started(t, 3, nearby, Config{Ticks: 900})
-	s.actors[1].game.glitch, s.actors[1].blocked = glitchAt(1, 50), true
+	s.actors[1].game.glitch, s.actors[1].stuck = glitchAt(1, 50), true
 	s.run(20 * time.Second)
-	s.actors[1].blocked = false
+	s.actors[1].stuck = false
 	s.agree()
 	wantDesync(t, s.actors[0], desyncOf(50, 1<<1))
 }
@@ -81,7 +82,7 @@ func TestThirdDesyncInAMinuteDropsThePeer(t *testing.T) {
 		s := started(t, 3, nearby, Config{Mode: mode, TickRate: 10, Ticks: 1000})
 		s.actors[0].game.glitch = glitchAt(1, 10, 400, 700, 800)
 		s.agree(1, 2)
-		wantError(t, s.actors[0].err, ErrDesync, "3 times in a minute", "tick 800 in units[17].hp")
+		wantError(t, s.actors[0].ending.err, ErrDesync, "3 times in a minute", "tick 800 in units[17].hp")
 		if left := s.actors[1].game.units[0].left; left < 800 || len(s.actors[1].reports) != 4 {
 			t.Errorf("left at %d after %d reports", left, len(s.actors[1].reports))
 		}
@@ -97,7 +98,7 @@ func TestWithNoMajorityTheMatchStops(t *testing.T) {
 			}
 			s.finish()
 			for _, a := range s.actors {
-				wantError(t, a.err, ErrDesync, "no majority", "tick 40 in units[17].hp")
+				wantError(t, a.ending.err, ErrDesync, "no majority", "tick 40 in units[17].hp")
 				wantDesync(t, a, desyncOf(40, 1<<players-1))
 			}
 		}
@@ -107,17 +108,17 @@ func TestWithNoMajorityTheMatchStops(t *testing.T) {
 func TestSeatThatSendsDifferentInputsIsNamed(t *testing.T) {
 	eachMode(t, func(t *testing.T, mode Mode) {
 		s := started(t, 4, nearby, Config{Mode: mode, Ticks: 200})
-		s.tamper = func(from, to int, _ lane, m message) message {
-			if p, ok := m.(*packet); ok && from == 0 && to == 2 {
-				parts := [][]part{p.parts}
-				if p.log != nil {
-					for _, t := range p.log.turns.turns {
-						parts = append(parts, t.parts)
+		s.tamper = func(from, to int, _ wire.Channel, m wire.Message) wire.Message {
+			if p, ok := m.(*wire.Packet); ok && from == 0 && to == 2 {
+				parts := [][]wire.Part{p.Parts}
+				if p.Log != nil {
+					for _, t := range p.Log.Turns.Turns {
+						parts = append(parts, t.Parts)
 					}
 				}
 				for _, p := range slices.Concat(parts...) {
-					if p.seat == 0 && p.data[0] == 10 {
-						p.data[3] = 1
+					if p.Seat == 0 && p.Data[0] == 10 {
+						p.Data[3] = 1
 					}
 				}
 			}
@@ -128,7 +129,7 @@ func TestSeatThatSendsDifferentInputsIsNamed(t *testing.T) {
 			if len(a.reports) != 1 {
 				t.Fatalf("peer %d has %d reports", a.index, len(a.reports))
 			}
-			if r := a.reports[0]; !r.desync.Inputs || fmt.Sprint(r.desync.Seats) != "[0]" || !strings.Contains(r.text, "P0 (seats [0]) sent different input") {
+			if r := a.reports[0]; !r.Desync.Inputs || fmt.Sprint(r.Desync.Seats) != "[0]" || !strings.Contains(r.Text, "P0 (seats [0]) sent different input") {
 				t.Errorf("peer %d: %+v", a.index, r)
 			}
 		}

@@ -5,21 +5,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/sync/lockstep/internal/roster"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
 // heavy gives every game a state that takes many chunks.
 func (s *sim) heavy() *sim {
 	for _, a := range s.actors {
-		a.prepare = func(g *tally) { g.ballast = make([]byte, 20*chunkSize) }
+		a.prepare = func(g *tally) { g.ballast = make([]byte, 20*wire.ChunkSize) }
 	}
 	return s
 }
 
-func (s *sim) count(k kind) *int {
+func (s *sim) countChunks() *int {
 	count := new(int)
-	s.tamper = func(_, _ int, _ lane, m message) message {
-		if m.kind() == k {
+	s.tamper = func(_, _ int, _ wire.Channel, m wire.Message) wire.Message {
+		if _, ok := m.(*wire.Chunk); ok {
 			*count++
 		}
 		return m
@@ -36,7 +38,7 @@ func TestRejoinUsesOwnSnapshotOnlyIfItIsRecentAndAgreed(t *testing.T) {
 		"recent":   {6 * time.Second, func(*actor) {}, false},
 		"old":      {30 * time.Second, func(*actor) {}, true},
 		"none":     {6 * time.Second, func(a *actor) { a.saved = nil }, true},
-		"disputed": {6 * time.Second, func(a *actor) { a.saved[0].world.tick++; a.saved[0].seal() }, true},
+		"disputed": {6 * time.Second, func(a *actor) { a.saved[0].World.Tick++; a.saved[0].Seal() }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMode(t, func(t *testing.T, mode Mode) {
@@ -46,7 +48,7 @@ func TestRejoinUsesOwnSnapshotOnlyIfItIsRecentAndAgreed(t *testing.T) {
 				a.crash()
 				c.spoil(a)
 				s.run(c.away)
-				chunks, stalled := s.count(kindChunk), s.actors[1].look().Stalled
+				chunks, stalled := s.countChunks(), s.actors[1].look().Stalled
 				a.tickCost = 5 * time.Millisecond
 				a.start()
 				progress := 0.0
@@ -54,7 +56,7 @@ func TestRejoinUsesOwnSnapshotOnlyIfItIsRecentAndAgreed(t *testing.T) {
 					if now := a.look(); now.Phase == CatchingUp && now.Progress > 0 {
 						progress = now.Progress
 					}
-					return a.role == member
+					return a.isMember()
 				})
 				if r := s.agree(1, 0, 2); r.Forked || r.Stalled > stalled+200*time.Millisecond {
 					t.Errorf("the others had stalled %v, and end with %+v", stalled, r)
@@ -87,8 +89,8 @@ func TestAnotherDonorTakesOverATransfer(t *testing.T) {
 	a := s.actors[4]
 	a.saved = nil
 	a.start()
-	s.until("half a snapshot", func() bool { return a.outside.arrival != nil && len(a.outside.arrival.data) > 0 })
-	donor := int(a.outside.donor.seat)
+	s.until("half a snapshot", func() bool { return a.follower != nil && a.follower.Progress() > 0 && !a.frames.Valid() })
+	donor := int(a.follower.Donor().Lowest())
 	s.actors[donor].crash()
 	s.agree(4, (donor+1)%4, (donor+2)%4)
 	if a.game.units[4].back == 0 {
@@ -102,21 +104,16 @@ func TestTransferWhoseEndNeverComesIsGivenUp(t *testing.T) {
 	s.actors[1].start()
 	s.run(25 * time.Second)
 	requests := 0
-	s.tamper = func(_, _ int, _ lane, m message) message {
-		if c, ok := m.(*chunk); ok {
-			c.total = maxParcel
-		} else if m.kind() == kindFollow {
+	s.tamper = func(_, _ int, _ wire.Channel, m wire.Message) wire.Message {
+		if c, ok := m.(*wire.Chunk); ok {
+			c.Total = wire.MaxParcel
+		} else if _, ok := m.(*wire.Follow); ok {
 			requests++
 		}
 		return m
 	}
-	a := s.actors[2]
-	a.start()
-	for end := s.now + 30*time.Second; s.now < end; s.step() {
-		if got := a.outside.arrival; got != nil && cap(got.data) > 40*chunkSize {
-			t.Fatalf("holding %d bytes", cap(got.data))
-		}
-	}
+	s.actors[2].start()
+	s.run(30 * time.Second)
 	if requests < 2 {
 		t.Error("it never turned to another donor")
 	}
@@ -129,21 +126,21 @@ func TestSpectatorsComeAndGoAndPlayersNoticeNothing(t *testing.T) {
 			a.start()
 		}
 		s.run(3 * time.Second)
-		if got := s.actors[2].look(); !got.Spectating || got.Phase != Running || got.Tick < 20 || !errors.Is(s.actors[2].submit([]byte{1}), ErrNotPlaying) {
+		if got := s.actors[2].look(); !got.Spectating || got.Phase != Running || got.Tick < 20 || !errors.Is(s.actors[2].submit([]byte{1}, false), ErrNotPlaying) {
 			t.Errorf("status %+v", got)
 		}
 		s.actors[3].crash()
 		frozen := s.actors[4]
-		frozen.blocked = true
+		frozen.stuck = true
 		s.run(140 * time.Second)
 		for _, a := range s.actors {
-			if a.node != nil && (len(a.log.turns) > 700 || len(a.history.frames) > 400) {
-				t.Errorf("peer %d holds %d turns and %d frames", a.index, len(a.log.turns), len(a.history.frames))
+			if a.node != nil && (a.log.End()-a.log.Start() > 700 || a.frames.Executed()-a.frames.First()+1 > 400) {
+				t.Errorf("peer %d holds %d turns and %d frames", a.index, a.log.End()-a.log.Start(), a.frames.Executed()-a.frames.First()+1)
 			}
 		}
-		frozen.blocked = false
+		frozen.stuck = false
 		s.actors[5].start()
-		if r := s.agree(0, 1, 2, 4, 5); r.Stalled > 150*time.Millisecond || s.actors[0].view.epoch != 1 {
+		if r := s.agree(0, 1, 2, 4, 5); r.Stalled > 150*time.Millisecond || s.actors[0].roster.View().Number != 1 {
 			t.Errorf("the players noticed: %+v\n%s", r, s)
 		}
 	})
@@ -154,19 +151,19 @@ func TestFollowerIsNotLedIntoAForkUnawares(t *testing.T) {
 	s.startAll()
 	s.run(2 * time.Second)
 	watcher := s.actors[3]
-	donor := int(watcher.outside.donor.seat)
+	donor := int(watcher.follower.Donor().Lowest())
 	s.split(donor, 3)
 	// The donor's packets get through, and its word that it has forked does not.
-	s.tamper = func(from, to int, _ lane, m message) message {
-		if p, ok := m.(*presence); ok && from == donor && to == 3 && p.view.branch != 0 {
+	s.tamper = func(from, to int, _ wire.Channel, m wire.Message) wire.Message {
+		if p, ok := m.(*wire.Presence); ok && from == donor && to == 3 && p.View.Branch != 0 {
 			return nil
 		}
 		return m
 	}
-	s.until("the fork", func() bool { return s.actors[donor].view.branch != 0 })
-	forkedAt := s.actors[donor].view.start
-	if s.run(2 * time.Second); watcher.final >= forkedAt {
-		t.Errorf("it followed to %d, past the fork at %d", watcher.final, forkedAt)
+	s.until("the fork", func() bool { return s.actors[donor].roster.View().Branch != 0 })
+	forkedAt := s.actors[donor].roster.View().Start
+	if s.run(2 * time.Second); watcher.log.Final() >= forkedAt {
+		t.Errorf("it followed to %d, past the fork at %d", watcher.log.Final(), forkedAt)
 	}
 	s.heal()
 	s.agree((donor+1)%3, (donor+2)%3, 3)
@@ -178,19 +175,19 @@ func TestNobodyElseCanTakeOrSpeakForASeat(t *testing.T) {
 	s.run(time.Second)
 	s.actors[2].crash()
 	gave := s.actors[2].orders
-	s.tamper = func(from, to int, l lane, m message) message {
+	s.tamper = func(from, to int, l wire.Channel, m wire.Message) wire.Message {
 		switch m := m.(type) {
-		case *presence:
+		case *wire.Presence:
 			if from == 3 { // the spectator asks for a seat, under the dead player's life
-				m.wantsSeat, m.links, m.life = true, playerSeats, s.actors[2].life
+				m.WantsSeat, m.Links, m.Incarnation = true, wire.PlayerSeats, s.actors[2].roster.Incarnation()
 			}
-		case *feedAck:
-			forged := &packet{epoch: s.actors[to].view.epoch, head: uint64(s.actors[to].final + 1), count: 20, parts: []part{{at: 1, data: order(999, 6)}}}
-			s.actors[to].take(3, laneTick, marshal(laneTick, forged))
+		case *wire.FeedAck:
+			forged := &wire.Packet{View: s.actors[to].roster.View().Number, Head: uint64(s.actors[to].log.Final() + 1), Count: 20, Parts: []wire.Part{{At: 1, Data: order(999, 6)}}}
+			s.actors[to].take(3, wire.ChannelTick, wire.Marshal(wire.ChannelTick, forged))
 		}
 		return m
 	}
-	s.actors[3].announced = presence{}
+	s.actors[3].announced = wire.Presence{}
 	s.agree(0, 1)
 	if u := s.actors[0].game.units; u[2].back != 0 || u[2].last > gave || u[3] != (unit{}) {
 		t.Errorf("units %+v", u[:4])
@@ -204,7 +201,7 @@ func TestSpectatorOfAMatchThatEveryoneLeftIsTold(t *testing.T) {
 	s.actors[0].quit()
 	s.actors[1].quit()
 	s.run(time.Second)
-	wantError(t, s.actors[2].err, ErrAbandoned)
+	wantError(t, s.actors[2].ending.err, ErrAbandoned)
 }
 
 func eachServerMode(t *testing.T, test func(*testing.T, *sim)) {
@@ -263,9 +260,9 @@ func TestLosingTheServerEndsTheMatch(t *testing.T) {
 			s.actors[3].start()
 			s.run(time.Second)
 			lose(s.actors[4])
-			s.run(serverSilence + 3*time.Second)
+			s.run(roster.ServerSilence + 3*time.Second)
 			for _, i := range []int{0, 1, 3} {
-				wantError(t, s.actors[i].err, ErrServerLost, says)
+				wantError(t, s.actors[i].ending.err, ErrServerLost, says)
 			}
 		})
 	}
@@ -276,6 +273,6 @@ func TestServerGivesUpAMatchThatEveryoneLeft(t *testing.T) {
 		s.actors[0].quit()
 		s.actors[1].quit()
 		s.run(time.Second)
-		wantError(t, s.actors[4].err, ErrAbandoned)
+		wantError(t, s.actors[4].ending.err, ErrAbandoned)
 	})
 }

@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 )
 
 var nearby = oneWay(25*time.Millisecond, 0)
 
 func TestAnyTwoMajoritiesShareASeat(t *testing.T) {
-	for voters := seatSet(1); voters < 1<<6; voters++ {
-		for side := range seatSet(1 << 6) {
-			if side.carries(voters) == (voters &^ side).carries(voters) {
+	for voters := wire.Seats(1); voters < 1<<6; voters++ {
+		for side := range wire.Seats(1 << 6) {
+			if side.Carries(voters) == (voters &^ side).Carries(voters) {
 				t.Fatalf("of %b, exactly one of %b and the rest must carry", voters, side)
 			}
 		}
@@ -45,7 +46,7 @@ func (s *sim) lastOrder(dying, witness int) {
 		s.wires[dying][i].cut = i != witness
 	}
 	a.give(16)
-	s.until("the order to be sent", func() bool { return len(a.input.orders) == 0 })
+	s.until("the order to be sent", func() bool { return a.exchange.Queue.Len() == 0 })
 	a.crash()
 }
 
@@ -71,12 +72,12 @@ func TestPacketThatArrivesAfterTheReportIsNotRun(t *testing.T) {
 		s := started(t, 4, nearby, Config{Mode: mode, Ticks: 300})
 		s.run(time.Second)
 		var delayed [][]byte
-		s.tamper = func(from, to int, l lane, m message) message {
+		s.tamper = func(from, to int, l wire.Channel, m wire.Message) wire.Message {
 			if from != 3 {
 				return m
 			}
-			if to == 2 && m.kind() == kindPacket {
-				delayed = append(delayed, marshal(laneTick, m))
+			if _, ok := m.(*wire.Packet); ok && to == 2 {
+				delayed = append(delayed, wire.Marshal(wire.ChannelTick, m))
 			}
 			return nil
 		}
@@ -85,13 +86,13 @@ func TestPacketThatArrivesAfterTheReportIsNotRun(t *testing.T) {
 		s.run(100 * time.Millisecond)
 		s.actors[3].crash()
 		late := s.actors[2]
-		s.until("the report", late.frozen)
-		before := late.final
+		s.until("the report", late.consensus.Frozen)
+		before := late.log.Final()
 		for _, data := range delayed {
-			late.take(3, laneTick, data)
+			late.take(3, wire.ChannelTick, data)
 		}
-		if late.act(); late.final != before || len(delayed) == 0 {
-			t.Errorf("%s: ran from %d to %d on %d late packets", mode, before, late.final, len(delayed))
+		if late.act(); late.log.Final() != before || len(delayed) == 0 {
+			t.Errorf("%s: ran from %d to %d on %d late packets", mode, before, late.log.Final(), len(delayed))
 		}
 		s.agree(0, 1, 2)
 		s.unharmed(0, 1, 2)
@@ -140,10 +141,10 @@ func TestPeerThatSuppliesNoInputIsDroppedAndThoseWaitingAreNot(t *testing.T) {
 		for _, idle := range []int{0, 3} {
 			s := started(t, 4, oneWay(40*time.Millisecond, 0.02), Config{Mode: mode, Ticks: 300})
 			s.run(time.Second)
-			head := s.actors[idle].head()
-			s.tamper = func(from, _ int, _ lane, m message) message {
-				if p, ok := m.(*packet); ok && from == idle {
-					return &packet{epoch: p.epoch, head: uint64(head)}
+			head := s.actors[idle].exchange.Head()
+			s.tamper = func(from, _ int, _ wire.Channel, m wire.Message) wire.Message {
+				if p, ok := m.(*wire.Packet); ok && from == idle {
+					return &wire.Packet{View: p.View, Head: uint64(head)}
 				}
 				return m
 			}
@@ -152,7 +153,7 @@ func TestPeerThatSuppliesNoInputIsDroppedAndThoseWaitingAreNot(t *testing.T) {
 				t.Errorf("waiting for %v", s.actors[1].look().Waiting)
 			}
 			s.until("the drop", func() bool { return len(s.actors[1].saw(EventLeft, idle)) > 0 })
-			if took := s.now - began; took < dropAfter || took > dropAfter+2*time.Second {
+			if took := s.now - began; took < wire.DropAfter || took > wire.DropAfter+2*time.Second {
 				t.Errorf("dropped after %v", took)
 			}
 			s.actors[idle].crash()
@@ -170,24 +171,24 @@ func TestDropsAreAtOneTickForEveryone(t *testing.T) {
 		"two":       func(s *sim) []int { s.run(time.Second); return []int{0, 4} },
 		"behind": func(s *sim) []int {
 			s.run(time.Second)
-			s.actors[4].pace.pos -= 5
+			s.actors[4].shift(-5)
 			s.run(50 * time.Millisecond)
 			return []int{4}
 		},
 		"ahead": func(s *sim) []int {
 			s.run(time.Second)
-			s.actors[4].pace.pos += 5
+			s.actors[4].shift(5)
 			s.run(50 * time.Millisecond)
 			return []int{4}
 		},
 		"the proposer too": func(s *sim) []int {
 			s.actors[4].crash()
-			s.until("a promise", s.actors[2].frozen)
+			s.until("a promise", s.actors[2].consensus.Frozen)
 			return []int{4, 0}
 		},
 		"a voter too": func(s *sim) []int {
 			s.actors[4].crash()
-			s.until("a proposal", s.actors[0].frozen)
+			s.until("a proposal", s.actors[0].consensus.Frozen)
 			return []int{4, 3}
 		},
 	} {
@@ -228,7 +229,7 @@ func TestGoodbyeShrinksTheCountAtOnce(t *testing.T) {
 			t.Errorf("result %+v", r)
 		}
 		for seat, u := range s.actors[3].game.units[:3] {
-			if sent := s.actors[seat].orders - uint32(len(s.actors[seat].input.orders)); u.departures != 1 || u.orders != sent {
+			if sent := s.actors[seat].orders - uint32(s.actors[seat].exchange.Queue.Len()); u.departures != 1 || u.orders != sent {
 				t.Errorf("seat %d sent %d orders: %+v", seat, sent, u)
 			}
 		}
@@ -294,10 +295,10 @@ func TestPauseStopsEveryoneAtOneTickAndLosesNoOrder(t *testing.T) {
 	eachMode(t, func(t *testing.T, mode Mode) {
 		s := started(t, 4, nearby, Config{Mode: mode, Ticks: 90})
 		s.run(time.Second)
-		must(t, s.actors[1].perform(actPause))
+		must(t, s.actors[1].perform(wire.ActPause))
 		s.run(time.Second)
 		s.actors[3].crash()
-		must(t, s.actors[0].perform(actSurrender))
+		must(t, s.actors[0].perform(wire.ActSurrender))
 		s.run(20 * time.Second)
 		var tick clock.Tick
 		for _, a := range s.actors[:3] {
@@ -305,7 +306,7 @@ func TestPauseStopsEveryoneAtOneTickAndLosesNoOrder(t *testing.T) {
 				t.Fatalf("not paused together\n%s", s)
 			}
 		}
-		must(t, s.actors[2].perform(actResume))
+		must(t, s.actors[2].perform(wire.ActResume))
 		s.agree(0, 1, 2)
 		s.unharmed(0, 1, 2)
 		if u := s.actors[0].game.units; u[3].left != tick || u[0].gaveUp != tick || u[1].orders < 100 {
@@ -344,7 +345,9 @@ func TestDroppedPeersThatStayLinkedEndInOneFork(t *testing.T) {
 			for _, i := range told {
 				s.wires[0][i].cut = false
 			}
-			s.until("the news", func() bool { return s.actors[3].role == outsider || s.actors[4].role == outsider })
+			s.until("the news", func() bool {
+				return s.actors[3].roster.Role() == wire.Follower || s.actors[4].roster.Role() == wire.Follower
+			})
 			s.split(3, 4)
 			if s.agree(0, 1, 2).Forked || !s.agree(3, 4).Forked {
 				t.Errorf("wrong side forked\n%s", s)

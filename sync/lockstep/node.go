@@ -2,320 +2,288 @@ package lockstep
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/lockstep/internal/barrier"
+	"github.com/muster/muster/sync/lockstep/internal/catchup"
+	"github.com/muster/muster/sync/lockstep/internal/consensus"
+	"github.com/muster/muster/sync/lockstep/internal/desync"
+	"github.com/muster/muster/sync/lockstep/internal/exchange"
+	"github.com/muster/muster/sync/lockstep/internal/history"
+	"github.com/muster/muster/sync/lockstep/internal/liveness"
+	"github.com/muster/muster/sync/lockstep/internal/pacing"
+	"github.com/muster/muster/sync/lockstep/internal/roster"
+	"github.com/muster/muster/sync/lockstep/internal/transfer"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
-// A node is one peer's side of the protocol. It agrees with the others on a log of turns, hands the
-// log to a runner and checks what comes back. It does no I/O and is not safe for concurrent use.
+// A node is one peer's side of the protocol. It does none of the work itself: it hands each message to the part
+// that it concerns, runs the parts in order, and carries what one of them finds to the others. It does no I/O
+// and is not safe for concurrent use.
 //
-// Its driver reports links and messages, calls advance after those and at the deadline, and sends what is in out.
-// Times are durations since the node was made.
+// Its driver reports links and messages, calls advance after those and at the deadline, and sends what is in
+// the roster's outbox. Times are durations since the node was made.
 type node struct {
-	cfg   Config
-	rate  clock.Rate
-	rand  *rand.Rand
-	seat  transport.Seat // NoSeat for a spectator, serverSeat for the server
-	setup setup
-	now   time.Duration
+	roster *roster.Roster
+	log    *history.Log
+	frames *history.Frames
 
-	peers  []*peer // in order of appearance, so that runs repeat
-	byKey  map[transport.Key]*peer
-	bySeat [seatSlots]*peer
+	barrier   *barrier.Barrier
+	exchange  *exchange.Exchange
+	consensus *consensus.Consensus
+	detector  *liveness.Detector
+	auditor   *desync.Auditor
+	uploads   *transfer.Uploads
+	donor     *catchup.Donor
+	follower  *catchup.Follower // nil unless that is its role
+	clock     pacing.Clock
+	playout   pacing.Playout
+	backlog   pacing.Backlog
 
-	role      role
-	life      uint64 // new whenever this peer forgets its votes, by restarting or by leaving the membership
-	view      view
-	announced presence
-
-	// The log's turns are stable (a majority has them), then final (ready to run), then, in a bucket, only held.
-	log           span
-	stable, final turnNo
-	streams       [seatSlots]stream
-
-	barrier barrier
-	input   input
-	pace    pace
-	send    sending
-	watch   watch
-	epoch   agreement
-	outside outside
-	history history
-	audit   audit
-	ending  ending
-
-	out       []envelope
-	events    []Event
-	discarded int
-	err       error
+	now, advanced time.Duration
+	saved         []wire.Frame // snapshots to catch up from, until it is a member
+	announced     wire.Presence
+	forkChosen    bool
+	emptySince    time.Duration // a server's: when it last had a player
+	ending        ending
+	events        []Event
 }
 
-type role uint8
-
-const (
-	loading  role = iota // a player before the first tick
-	member               // a player in the current epoch, or the server
-	outsider             // a spectator, or a player who wants a seat
-)
-
-// newNode takes a normalized Config and the frame before the first turn.
-func newNode(cfg Config, self transport.Key, first frame, seed uint64) *node {
+// newNode takes a normalized Config, the frame before the first turn, and any that were saved before a crash.
+func newNode(c Config, self transport.Key, seed uint64, recording bool, saved ...wire.Frame) *node {
+	r, log := roster.New(c.plan(), c.setup(saved[0]), self, seed), new(history.Log)
+	frames, uploads, ex := history.New(r.Rate, saved[0], recording), transfer.NewUploads(r), exchange.New(r, log)
+	lead, hidden := c.lead(r.IsClient())
 	n := &node{
-		cfg:   cfg,
-		rate:  clock.Rate(cfg.TickRate),
-		rand:  rand.New(rand.NewPCG(seed, 0)),
-		seat:  transport.NoSeat,
-		setup: newSetup(cfg, first),
-		byKey: make(map[transport.Key]*peer),
+		roster: r, log: log, frames: frames, uploads: uploads, exchange: ex, saved: saved,
+		barrier: barrier.New(r), consensus: consensus.New(r, log, ex), detector: liveness.New(r),
+		auditor: desync.New(r, log, frames, uploads, fmt.Sprintf("%q, %s at %d Hz, rules %q", c.Match, c.Mode, c.TickRate, c.Rules)),
+		donor:   catchup.NewDonor(r, log, frames, uploads),
+		clock:   pacing.Clock{Rate: r.Rate, Led: r.Led(), Hidden: hidden},
+		playout: pacing.Playout{Rate: r.Rate}, backlog: pacing.Backlog{Rate: r.Rate, Lead: r.Rate.Turns(lead) + 1},
 	}
-	n.life = n.rand.Uint64()
-	seats := cfg.Players
-	if n.star() {
-		seats = append(slices.Clone(seats), Player{Seat: serverSeat, Key: cfg.Server})
+	if r.Role() == wire.Follower {
+		n.follower = catchup.NewFollower(r, log, frames, saved, 0)
 	}
-	for _, p := range seats {
-		if p.Key == self {
-			n.seat = p.Seat
-		} else if !n.star() || cfg.Server == self || p.Seat == serverSeat {
-			n.bySeat[p.Seat] = n.addPeer(p.Key, p.Seat)
-		}
-	}
-	if n.seat == transport.NoSeat {
-		n.role = outsider
-	}
-	n.history.frames = []frame{first}
-	n.history.snapshot, n.history.trunk = first, first
-	n.outside.saved = []frame{first}
 	return n
 }
 
-func (n *node) star() bool     { return !n.cfg.Server.IsZero() }
-func (n *node) isServer() bool { return n.seat == serverSeat }
-func (n *node) isClient() bool { return n.star() && !n.isServer() }
-
-// plays reports whether this peer has a seat or wants one.
-func (n *node) plays() bool { return playerSeats.has(n.seat) || n.cfg.Join }
-
-// ordered reports whether one peer, the decider, makes the log. Otherwise each makes it from everyone's input.
-func (n *node) ordered() bool { return n.star() || n.cfg.Mode == Bucket }
-func (n *node) decides() bool { return n.ordered() && n.view.decider == n.seat }
-
-// voters returns whose majority settles the log and ends an epoch.
-func (n *node) voters() seatSet {
-	if n.star() {
-		return only(serverSeat)
-	}
-	return n.view.members
-}
-
-// fellows returns whom a member exchanges packets with.
-func (n *node) fellows() seatSet {
-	if n.isClient() {
-		return only(serverSeat)
-	}
-	return n.view.members &^ only(n.seat)
-}
-
-// isFellow reports whether p is a fellow, and still the same one that the view names.
-func (n *node) isFellow(p *peer) bool {
-	return n.role == member && n.fellows().has(p.seat) && p.said.life == n.view.lives[p.seat] && p.said.view.branch == n.view.branch
-}
-
-// turns returns how many turns pass in d, and at least one.
-func (n *node) turns(d time.Duration) turnNo { return max(1, turnNo(n.rate.Ticks(d))) }
-
-func (n *node) interval() time.Duration { return n.rate.Duration(1) }
-
-// receive takes one message.
-func (n *node) receive(now time.Duration, from transport.Key, l lane, data []byte) {
-	n.now = now
-	p := n.byKey[from]
-	if p == nil {
+// linkUp reports a new link to a peer. Whatever was on its way over the last one is lost.
+func (n *node) linkUp(key transport.Key, meshSeat transport.Seat) {
+	p := n.roster.LinkUp(key, meshSeat)
+	if p == nil || n.ending.left {
 		return
 	}
-	m, ok := unmarshal(l, data)
+	if n.donor.Stop(p); n.follower != nil {
+		n.follower.Relink(p)
+	}
+	n.announce()
+	n.roster.Send(p, wire.ChannelControl, &n.announced)
+}
+
+// linkDown reports that a link has ended.
+func (n *node) linkDown(key transport.Key, goodbye bool) {
+	if p := n.roster.ByKey(key); p != nil {
+		n.roster.LinkDown(p, goodbye)
+		n.donor.Stop(p)
+	}
+}
+
+// receive takes one message.
+func (n *node) receive(now time.Duration, from transport.Key, c wire.Channel, data []byte) {
+	r, p := n.roster, n.roster.ByKey(from)
+	if n.now = now; p == nil {
+		return
+	}
+	m, ok := wire.Unmarshal(c, data)
 	if !ok {
-		n.discarded++
+		r.Discard()
 		return
 	}
 	switch m := m.(type) {
-	case *farewellAck:
-		p.sawFarewell = true
-	case *farewell:
-		n.onFarewell(p, m)
-	case *presence:
+	case *wire.GoodbyeAck:
+		r.OnGoodbyeAck(p)
+	case *wire.Goodbye:
+		r.OnGoodbye(p, m)
+		n.donor.Stop(p)
+	case *wire.Presence:
 		if !n.ending.left {
-			p.heard = now
 			n.onPresence(p, m)
 		}
 	default:
-		if p.greeted && p.said.setup == n.setup && !n.ending.left {
-			p.heard = now
+		if p.Greeted && p.Said.Setup == r.Setup && !n.ending.left {
+			r.Hear(now, p)
 			n.dispatch(p, m)
 		}
 	}
 }
 
-func (n *node) dispatch(p *peer, m message) {
+func (n *node) dispatch(p *roster.Peer, m wire.Message) {
 	switch m := m.(type) {
-	case *packet:
-		n.onPacket(p, m)
-	case *ping:
-		n.post(p, laneTick, &pong{m.sent, n.now})
-	case *pong:
-		n.onPong(p, m)
-	case *prepare:
-		n.onPrepare(p, m)
-	case *promise:
-		n.onPromise(p, m)
-	case *accept:
-		n.onAccept(p, m)
-	case *accepted:
-		n.onAccepted(p, m)
-	case *refusal:
-		n.onRefusal(p, m)
-	case *decision:
-		n.onDecision(p, m)
-	case *follow:
-		n.onFollow(p, m)
-	case *grant:
-		n.onGrant(p, m)
-	case *feedNews:
-		n.onFeed(p, m)
-	case *feedAck:
-		n.onFeedAck(p, m)
-	case *chunk:
+	case *wire.Ping:
+		n.roster.Send(p, wire.ChannelTick, &wire.Pong{Sent: m.Sent, Answered: n.now})
+	case *wire.Pong:
+		n.barrier.OnPong(n.now, p, m)
+	case *wire.Follow:
+		if !n.auditor.Suspect() {
+			n.donor.OnFollow(n.now, p, m)
+		}
+	case *wire.FeedAck:
+		n.donor.OnAck(n.now, p, m)
+	case *wire.Chunk:
 		n.onChunk(p, m)
-	case *chunkAck:
-		n.onChunkAck(p, m)
-	case *check:
-		n.onCheck(p, m)
-	case *evidence:
-		n.onEvidence(p, m)
-	case *repair:
-		n.onRepair(p, m)
-	case *finding:
-		n.onFinding(p, m)
-	case *restored:
-		p.audit = peerAudit{}
-	case *conclusion:
+	case *wire.ChunkAck:
+		n.uploads.OnAck(p, m)
+	case *wire.Check:
+		if n.counterparts().Has(p.Seat) && (n.follower != nil || n.roster.InView(p)) {
+			n.auditor.OnCheck(p.Seat, m)
+		}
+	case *wire.Evidence, *wire.Repair, *wire.Finding, *wire.Restored:
+		n.auditor.Receive(n.now, p, m)
+	default:
+		if !n.ending.sealed {
+			n.dispatchLog(p, m)
+		}
+	}
+}
+
+// dispatchLog takes the messages that can add to the log.
+func (n *node) dispatchLog(p *roster.Peer, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.Packet:
+		n.onPacket(p, m)
+	case *wire.Prepare, *wire.Promise, *wire.Accept, *wire.Accepted, *wire.Refusal:
+		n.consensus.Receive(n.now, p, m, n.detector.CutOff())
+	case *wire.Decision:
+		if n.consensus.Credible(p, &m.View) {
+			n.onDecision(m)
+		}
+	case *wire.Grant:
+		n.onGrant(p, m)
+	case *wire.Feed:
+		n.onFeed(p, m)
+	case *wire.Conclusion:
 		n.onConclusion(p, m)
 	}
 }
 
 // advance does everything that is due.
 func (n *node) advance(now time.Duration) {
-	n.now = now
-	if n.ending.left {
+	elapsed := now - n.advanced
+	if n.now, n.advanced = now, now; n.ending.left {
 		return
 	}
-	elapsed := now - n.pace.moved
-	n.pace.moved = now
 	if elapsed > time.Second {
-		n.overslept(elapsed)
+		if n.detector.Overslept(now, elapsed); n.follower != nil {
+			n.follower.Excuse(elapsed)
+		}
 	}
-	switch {
-	case n.ending.sealed:
-	case n.role == loading:
-		n.awaitStart()
-	case n.role == outsider:
-		n.followMatch()
-	default:
-		n.moveClock(elapsed)
-		n.makeInput()
-		n.growLog()
-		n.watchFellows(elapsed)
-	}
-	if n.ending.left {
+	if err := n.advanceRole(elapsed); err != nil {
+		n.fail(err)
 		return
 	}
-	n.movePlayout(elapsed)
-	n.compareChecks()
-	n.settle()
-	n.finish()
-	if !n.ending.left {
-		n.announce()
-		n.sendPackets()
-		n.sendFeeds()
+	if n.ownClock() {
+		n.playout.Set(now, n.clock.Pos())
+	} else {
+		n.playout.Advance(now, n.log.Final())
 	}
+	checks, err := n.audit()
+	if err == nil {
+		err = n.finish()
+	}
+	if err != nil {
+		n.fail(err)
+		return
+	}
+	if n.announce(); n.playing() {
+		n.exchange.Send(now, exchange.Standing{
+			Pos: n.clock.Pos(), Busy: n.backlog.Busy(), Blocked: n.blocked(), Unhappy: n.detector.Unhappy(),
+			Over: n.frames.Last().World.Over, Late: n.detector.Late(),
+		})
+	}
+	n.donor.Send(now, checks)
 }
 
-// idleWake is the longest that a node sleeps, so that its timeouts need no deadlines of their own.
-const idleWake = 50 * time.Millisecond
+func (n *node) advanceRole(elapsed time.Duration) error {
+	switch {
+	case n.ending.sealed:
+		return nil
+	case n.roster.Role() == wire.Loading:
+		d, err := n.barrier.Advance(n.now)
+		if d != nil {
+			n.install(d)
+		}
+		return err
+	case n.follower != nil:
+		n.announce() // before any request, as news of an incarnation cancels what the last one asked for
+		fork, err := n.follower.Advance(n.now, n.playout.Started(), n.forkChosen)
+		if fork {
+			n.install(n.consensus.ForkAlone())
+		}
+		return err
+	}
+	n.play(elapsed)
+	return n.reviewView()
+}
 
 // deadline returns when advance must be called next.
 func (n *node) deadline() time.Duration {
-	wait := min(idleWake, n.untilNextTurn())
-	if n.role == loading && n.barrier.offset.Samples() < clockSamples {
-		wait = min(wait, pingEvery)
+	// idleWake is the longest that a node sleeps, so that its timeouts need no deadlines of their own.
+	const idleWake = 50 * time.Millisecond
+	wait := min(idleWake, n.roster.Rate.Interval())
+	switch {
+	case n.ending.left:
+		return n.now + idleWake
+	case n.roster.Role() == wire.Loading && !n.barrier.Ready():
+		wait = min(wait, barrier.PingEvery)
+	case n.playing():
+		if wait = min(wait, n.clock.Until()); n.exchange.Deadline() > n.now {
+			wait = min(wait, n.exchange.Deadline()-n.now)
+		}
 	}
-	if n.send.repeatAt > n.now {
-		wait = min(wait, n.send.repeatAt-n.now)
+	if n.playout.Started() && !n.ownClock() && wire.TurnNo(n.playout.Pos()) < n.log.Final() {
+		wait = min(wait, n.playout.Until())
 	}
 	return n.now + wait
 }
 
-func (n *node) post(p *peer, l lane, m message) {
-	if p.linked {
-		n.out = append(n.out, envelope{p.key, l, marshal(l, m)})
+// counterparts returns whose checks this peer compares with its own.
+func (n *node) counterparts() wire.Seats {
+	if n.follower != nil {
+		return n.follower.Donor()
 	}
+	return n.roster.Others()
 }
 
-// postAll sends m to the given seats, this peer's own aside.
-func (n *node) postAll(seats seatSet, l lane, m message) {
-	data := marshal(l, m)
-	for seat := range seats.all() {
-		if p := n.bySeat[seat]; p != nil && p.linked {
-			n.out = append(n.out, envelope{p.key, l, data})
-		}
+// audit compares this peer's game with the others', settles the frames that nobody disputes, and returns its new checks.
+func (n *node) audit() ([]wire.Check, error) {
+	// settleAfter is how long a turn waits for everyone's check before it counts as good without.
+	const settleAfter = 3 * time.Second
+	if !n.frames.Valid() {
+		return nil, nil
 	}
+	checks := n.auditor.SendChecks()
+	if n.auditor.Compare(n.now, n.counterparts()) {
+		return nil, n.follower.Resync(n.now)
+	}
+	err := n.auditor.Advance(n.now)
+	checked := max(n.auditor.Agreed(n.counterparts()), n.frames.Executed()-n.roster.Rate.Turns(settleAfter))
+	n.frames.Settle(min(checked, n.log.Stable(), n.auditor.SuspectFrom()))
+	n.frames.Forget(n.log)
+	return checks, err
 }
 
 // maxEvents is far more than happen between two Updates. Beyond it the oldest are dropped.
 const maxEvents = 1024
 
-func (n *node) emit(e Event) {
-	if len(n.events) == maxEvents {
-		n.events = n.events[1:]
-		n.discarded++
+func (n *node) emit(events ...Event) {
+	for n.events = append(n.events, events...); len(n.events) > maxEvents; n.events = n.events[1:] {
+		n.roster.Discard()
 	}
-	n.events = append(n.events, e)
 }
 
 // notify emits an event about this peer itself.
 func (n *node) notify(k EventKind, err error) {
-	n.emit(Event{Kind: k, Tick: n.history.last().world.tick, Seat: transport.NoSeat, Err: err})
-}
-
-func (n *node) name(seat transport.Seat) string {
-	if seat == serverSeat {
-		return "the server"
-	}
-	for _, p := range n.cfg.Players {
-		if name := text.Clean(p.Name, 64); p.Seat == seat && name != "" {
-			return name
-		}
-	}
-	return fmt.Sprintf("seat %d", seat)
-}
-
-// names returns "Ada", "Ada and Bob" or "Ada, Bob and Cy".
-func (n *node) names(seats seatSet) string {
-	s := ""
-	for seat := range seats.all() {
-		switch rank := seats.rank(seat); {
-		case rank == 0:
-		case rank == seats.count()-1:
-			s += " and "
-		default:
-			s += ", "
-		}
-		s += n.name(seat)
-	}
-	return s
+	n.emit(Event{Kind: k, Tick: n.frames.Last().World.Tick, Seat: transport.NoSeat, Err: err})
 }

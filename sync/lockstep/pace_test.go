@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
@@ -13,11 +14,14 @@ import (
 func (s *sim) spread() float64 {
 	low, high := math.Inf(1), math.Inf(-1)
 	for _, a := range s.actors {
-		pos := a.pace.pos + a.inTurns(a.clock()-a.pace.moved)
+		a.advance(a.localTime())
+		pos := a.clock.Pos()
 		low, high = min(low, pos), max(high, pos)
 	}
 	return high - low
 }
+
+func (a *actor) delay() wire.TurnNo { return a.clock.Sealable() - wire.TurnNo(max(a.clock.Pos(), 0)) }
 
 func TestEveryoneStartsAtOneMomentWhateverTheirClocksSay(t *testing.T) {
 	s := newSim(t, 1, 4, 4, oneWay(20*time.Millisecond, 0.1), Config{})
@@ -26,16 +30,16 @@ func TestEveryoneStartsAtOneMomentWhateverTheirClocksSay(t *testing.T) {
 		s.at(time.Duration(i*i)*700*time.Millisecond, a.start)
 	}
 	s.until("the start", func() bool {
-		return !slices.ContainsFunc(s.actors, func(a *actor) bool { return a.node == nil || a.role != member })
+		return !slices.ContainsFunc(s.actors, func(a *actor) bool { return !a.isMember() })
 	})
-	if apart := s.actors[0].inTime(s.spread()); apart > 3*time.Millisecond {
+	if apart := s.actors[0].roster.Rate.InTime(s.spread()); apart > 3*time.Millisecond {
 		t.Errorf("the clocks start %v apart", apart)
 	}
 }
 
 func TestLeadStaysBoundedAndRollbacksAreShared(t *testing.T) {
 	for name, upset := range map[string]func(*sim){
-		"200 ms apart": func(s *sim) { s.actors[1].pace.pos -= 6 },
+		"200 ms apart": func(s *sim) { s.actors[1].shift(-6) },
 		"1% drift": func(s *sim) {
 			s.actors[0].drift, s.actors[2].born, s.actors[2].drift = 1.01, s.actors[2].born-s.now/50, 0.99
 		},
@@ -69,17 +73,17 @@ func TestInputDelayFollowsTheRoundTripOneTickAtATime(t *testing.T) {
 	for _, c := range []struct {
 		oneWay time.Duration
 		loss   float64
-		want   turnNo
+		want   wire.TurnNo
 	}{{25, 0, 2}, {25, 0.1, 3}, {150, 0, 6}, {2, 0, 2}} {
 		s.setLink(2, oneWay(c.oneWay*time.Millisecond, c.loss))
 		for end := s.now + 10*time.Second; s.now < end; {
-			before := a.pace.delay
-			if s.step(); a.pace.delay > before+1 || a.pace.delay < before-1 {
-				t.Fatalf("the delay jumped from %d to %d", before, a.pace.delay)
+			before := a.delay()
+			if s.step(); a.delay() > before+1 || a.delay() < before-1 {
+				t.Fatalf("the delay jumped from %d to %d", before, a.delay())
 			}
 		}
-		if a.pace.delay != c.want {
-			t.Errorf("%d ms one way, loss %v: delay %d, want %d", c.oneWay, c.loss, a.pace.delay, c.want)
+		if a.delay() != c.want {
+			t.Errorf("%d ms one way, loss %v: delay %d, want %d", c.oneWay, c.loss, a.delay(), c.want)
 		}
 	}
 }
@@ -87,8 +91,8 @@ func TestInputDelayFollowsTheRoundTripOneTickAtATime(t *testing.T) {
 func TestLostInputIsNotWaitedFor(t *testing.T) {
 	s := started(t, 3, nearby, Config{Ticks: 300})
 	sent := 0
-	s.tamper = func(from, to int, l lane, m message) message {
-		if from == 1 && to == 0 && l == laneTick {
+	s.tamper = func(from, to int, l wire.Channel, m wire.Message) wire.Message {
+		if from == 1 && to == 0 && l == wire.ChannelTick {
 			if sent++; sent%5 == 0 {
 				return nil
 			}
@@ -97,8 +101,8 @@ func TestLostInputIsNotWaitedFor(t *testing.T) {
 	}
 	s.run(time.Second)
 	for a := s.actors[0]; a.game.ticks < 280; s.step() {
-		if a.watch.late != 0 {
-			t.Fatalf("waiting for %v at tick %d", a.watch.late.list(), a.game.ticks)
+		if a.detector.Late() != 0 {
+			t.Fatalf("waiting for %v at tick %d", a.detector.Late().List(), a.game.ticks)
 		}
 	}
 	s.agree()
@@ -111,9 +115,9 @@ func oneSmallPacketATick(t *testing.T, mode Mode) {
 	s := started(t, 4, nearby, Config{Mode: mode})
 	s.run(time.Second)
 	packets, bytes := 0, 0
-	s.tamper = func(from, to int, l lane, m message) message {
+	s.tamper = func(from, to int, l wire.Channel, m wire.Message) wire.Message {
 		if from == 1 && to == 2 {
-			if bytes += len(marshal(l, m)); l != laneSums {
+			if bytes += len(wire.Marshal(l, m)); l != wire.ChannelSums {
 				packets++
 			}
 		}
@@ -125,7 +129,7 @@ func oneSmallPacketATick(t *testing.T, mode Mode) {
 }
 
 func TestCorrectionAsThePredictionWindowFillsIsApplied(t *testing.T) {
-	for late := turnNo(-2); late <= 2; late++ {
+	for late := wire.TurnNo(-2); late <= 2; late++ {
 		s := started(t, 3, nearby, Config{Mode: Rollback, Held: true, Ticks: 120})
 		for _, a := range s.actors {
 			a.orderEvery = 0
@@ -134,8 +138,8 @@ func TestCorrectionAsThePredictionWindowFillsIsApplied(t *testing.T) {
 		a := s.actors[0]
 		s.wires[1][0].cut = true
 		s.actors[1].give(6)
-		s.until("a full window", func() bool { return a.runner.current().at-a.final >= a.lead()+min(late, 0) })
-		s.run(time.Duration(max(late, 0)) * a.interval())
+		s.until("a full window", func() bool { return a.runner.current().At-a.log.Final() >= a.backlog.Lead+min(late, 0) })
+		s.run(time.Duration(max(late, 0)) * a.roster.Rate.Interval())
 		if guessed := a.look(); guessed.Tick-guessed.Confirmed > 16 || a.game.units[1].last != 0 {
 			t.Fatalf("status %+v", guessed)
 		}
@@ -156,7 +160,7 @@ func TestRollbackOnALongLinkFindsNoFalseDesync(t *testing.T) {
 		t.Errorf("%+v after %d rollbacks", r, s.actors[0].runner.rollbacks)
 	}
 	s.unharmed(0, 1, 2)
-	if agreed := s.actors[0].bySeat[1].audit.agreed; agreed < 420 {
+	if agreed := s.actors[0].auditor.Agreed(wire.Only(1)); agreed < 420 {
 		t.Errorf("checks were compared only up to %d", agreed)
 	}
 }
@@ -166,14 +170,14 @@ func TestTurnNumbersWrapInPackets(t *testing.T) {
 		s := newSim(t, 1, 3, 3, oneWay(40*time.Millisecond, 0.1), Config{Mode: mode, Ticks: 200})
 		const first = 1<<16 - 76
 		s.startAll()
-		d := &decision{view: view{epoch: 31, members: 7, start: first}, log: span{from: first}}
+		d := &wire.Decision{View: wire.View{Number: 31, Members: 7, Start: first}, Log: wire.Span{From: first}}
 		for i, a := range s.actors {
-			d.view.lives[i] = a.life
+			d.View.Incarnations[i] = a.roster.Incarnation()
 		}
 		for _, a := range s.actors {
-			a.runner.confirmed.at = first
-			a.log.from, a.final = first, first
-			a.jump(a.runner.confirmed)
+			a.runner.confirmed.At = first
+			a.log.Restart(first)
+			a.jump(&a.runner.confirmed)
 			a.install(d)
 		}
 		s.run(time.Second)
@@ -181,9 +185,9 @@ func TestTurnNumbersWrapInPackets(t *testing.T) {
 		s.agree(0, 1)
 		s.unharmed(0, 1)
 	})
-	for _, near := range []turnNo{0, 1<<15 + 1, 1<<16 - 1, 1 << 32} {
-		for _, off := range []turnNo{-1<<15 + 1, -1, 0, 1, 1<<15 - 1} {
-			if got := widen(uint64(near+off)&0xffff, near); got != near+off {
+	for _, near := range []wire.TurnNo{0, 1<<15 + 1, 1<<16 - 1, 1 << 32} {
+		for _, off := range []wire.TurnNo{-1<<15 + 1, -1, 0, 1, 1<<15 - 1} {
+			if got := wire.Widen(uint64(near+off)&0xffff, near); got != near+off {
 				t.Errorf("near %d, %d became %d", near, near+off, got)
 			}
 		}
@@ -194,9 +198,9 @@ func TestBlockedWindowStallsNobody(t *testing.T) {
 	eachMode(t, func(t *testing.T, mode Mode) {
 		s := started(t, 3, nearby, Config{Mode: mode, Ticks: 1500})
 		s.run(time.Second)
-		s.actors[0].blocked, s.actors[0].tickCost = true, 5*time.Millisecond
+		s.actors[0].stuck, s.actors[0].tickCost = true, 5*time.Millisecond
 		s.run(30 * time.Second)
-		s.actors[0].blocked = false
+		s.actors[0].stuck = false
 		s.agree()
 		s.unharmed(0, 1, 2)
 		for _, a := range s.actors {
@@ -210,12 +214,12 @@ func TestBlockedWindowStallsNobody(t *testing.T) {
 func TestWindowBlockedForGoodIsDroppedInTheEnd(t *testing.T) {
 	eachMode(t, func(t *testing.T, mode Mode) {
 		s := started(t, 3, nearby, Config{Mode: mode, TickRate: 10})
-		s.actors[0].blocked = true
-		s.run(maxBacklog + 15*time.Second)
-		if len(s.actors[1].saw(EventLeft, 0)) != 1 || len(s.actors[0].log.turns) > 700 {
-			t.Errorf("holding %d turns\n%s", len(s.actors[0].log.turns), s)
+		s.actors[0].stuck = true
+		s.run(wire.MaxBacklog + 15*time.Second)
+		if len(s.actors[1].saw(EventLeft, 0)) != 1 || s.actors[0].log.End()-s.actors[0].log.Start() > 700 {
+			t.Errorf("holding %d turns\n%s", s.actors[0].log.End()-s.actors[0].log.Start(), s)
 		}
-		s.actors[0].blocked = false
+		s.actors[0].stuck = false
 		s.until("the rejoin", func() bool { return len(s.actors[1].saw(EventJoined, 0)) == 1 })
 	})
 }
@@ -250,8 +254,8 @@ func TestBadLinkInBucketModeSlowsOnlyItsOwnerWhoLosesTheDecidersRole(t *testing.
 	s := started(t, 4, nearby, Config{Mode: Bucket, Ticks: 900})
 	s.setLink(0, oneWay(250*time.Millisecond, 0.2))
 	s.run(10 * time.Second)
-	epoch := s.actors[1].view.epoch
-	if s.run(10 * time.Second); s.actors[1].view.decider == transport.Seat(0) || s.actors[1].view.epoch != epoch {
+	epoch := s.actors[1].roster.View().Number
+	if s.run(10 * time.Second); s.actors[1].roster.View().Leader == transport.Seat(0) || s.actors[1].roster.View().Number != epoch {
 		t.Fatalf("the role has not settled elsewhere\n%s", s)
 	}
 	good, bad := s.actors[2].look(), s.actors[0].look()

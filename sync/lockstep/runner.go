@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/internal/record"
+	"github.com/muster/muster/sync/lockstep/internal/desync"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/sync/state"
 )
 
@@ -16,74 +19,18 @@ const maxBatch = 512
 // so the node can go on while the game runs.
 type work struct {
 	generation int
-	load       *frame
-	turns      []turn // those after the last confirmed frame
-	firm       int    // how many of them are final; the rest are guesses
-	compare    []comparison
-}
-
-// A comparison asks how two states differ.
-type comparison struct {
-	window      turnNo
-	ours, other []byte
-	differences []state.Difference
+	load       *wire.Frame
+	turns      []wire.Turn // those after the last confirmed frame
+	firm       int         // how many of them are final; the rest are guesses
+	compare    []desync.Comparison
 }
 
 // An outcome is what came of some work.
 type outcome struct {
 	generation int
-	frames     []frame // newly confirmed
-	compared   []comparison
+	frames     []wire.Frame // newly confirmed
+	compared   []desync.Comparison
 	err        error
-}
-
-// hasWork reports whether a runner that has reached the given frame has anything to do.
-// One whose guesses have ended the game can only wait for them to be confirmed.
-func (n *node) hasWork(reached *frame) bool {
-	h := &n.history
-	advances, confirms := n.due() > reached.at && !reached.world.over, min(n.due(), n.final) > h.executed()
-	return h.reload || len(n.audit.compare) > 0 || n.canRun() && (advances || confirms)
-}
-
-// canRun reports whether the log goes on from the last confirmed frame.
-func (n *node) canRun() bool {
-	h := &n.history
-	return h.resumable && !h.last().world.over && h.executed() <= n.final
-}
-
-func (n *node) takeWork() work {
-	h := &n.history
-	w := work{generation: h.generation, compare: n.audit.compare}
-	n.audit.compare, n.pace.updating = nil, true
-	if h.reload {
-		w.load, h.reload = new(*h.last()), false
-	}
-	if !n.canRun() {
-		return w
-	}
-	upTo := min(n.due(), h.executed()+maxBatch)
-	w.turns = slices.Clone(n.log.between(h.executed(), min(upTo, n.final)).turns)
-	w.firm = len(w.turns)
-	for t := n.final; t < upTo; t++ {
-		w.turns = append(w.turns, n.guess(t))
-	}
-	return w
-}
-
-func (n *node) finishWork(o outcome) {
-	n.pace.updating, n.pace.updated = false, n.now
-	if o.err != nil {
-		n.fail(o.err)
-		return
-	}
-	for _, c := range o.compared {
-		n.publishFinding(c)
-	}
-	if o.generation == n.history.generation && n.history.resumable {
-		for _, f := range o.frames {
-			n.record(f)
-		}
-	}
 }
 
 // A runner turns the log into calls to a Game. It is the only thing that touches one.
@@ -92,17 +39,17 @@ type runner struct {
 	held  bool
 	ticks clock.Tick
 
-	confirmed frame
-	ahead     []frame // run on guesses; the game is in the state of the last
+	confirmed wire.Frame
+	ahead     []wire.Frame // run on guesses; the game is in the state of the last
 	rollbacks int
 }
 
 func newRunner(game Game, cfg Config) *runner {
-	return &runner{game: game, held: cfg.Held, ticks: cfg.Ticks, confirmed: firstFrame(game, cfg.Players)}
+	return &runner{game: game, held: cfg.Held, ticks: cfg.Ticks, confirmed: wire.FirstFrame(state.Append(nil, game), cfg.Players)}
 }
 
 // current returns the frame that the game is in.
-func (r *runner) current() *frame {
+func (r *runner) current() *wire.Frame {
 	if len(r.ahead) > 0 {
 		return &r.ahead[len(r.ahead)-1]
 	}
@@ -115,14 +62,14 @@ func (r *runner) run(w work, tired func() bool) outcome {
 	o := outcome{generation: w.generation, compared: w.compare}
 	for i, c := range w.compare {
 		// If the other state does not even load, the report does without the fields.
-		o.compared[i].differences, _ = state.Diff(r.game, c.ours, c.other, maxDifferences)
+		o.compared[i].Differences, _ = state.Diff(r.game, c.Ours, c.Other, wire.MaxDifferences)
 	}
 	stale := w.load != nil
 	if stale {
 		r.confirmed, r.ahead = *w.load, nil
 	}
 	reached, right := len(r.ahead), 0
-	for right < min(reached, len(w.turns)) && r.ahead[right].turn.sum() == w.turns[right].sum() {
+	for right < min(reached, len(w.turns)) && r.ahead[right].Turn.Sum() == w.turns[right].Sum() {
 		right++
 	}
 	if right < min(reached, len(w.turns)) {
@@ -130,12 +77,12 @@ func (r *runner) run(w work, tired func() bool) outcome {
 		r.ahead, stale = r.ahead[:right], true
 	}
 	if stale {
-		if err := state.Load(r.current().state, r.game); err != nil {
+		if err := state.Load(r.current().State, r.game); err != nil {
 			o.err = fmt.Errorf("%w: the game cannot load the match's state: %w", ErrDesync, err)
 			return o
 		}
 	}
-	for i := len(r.ahead); i < len(w.turns) && !r.current().world.over && (i <= reached || !tired()); i++ {
+	for i := len(r.ahead); i < len(w.turns) && !r.current().World.Over && (i <= reached || !tired()); i++ {
 		r.ahead = append(r.ahead, r.next(r.current(), w.turns[i]))
 	}
 	o.err = checkSize(r.current())
@@ -147,35 +94,34 @@ func (r *runner) run(w work, tired func() bool) outcome {
 }
 
 // checkSize refuses a state that could no longer be loaded.
-func checkSize(f *frame) error {
-	if len(f.state) > state.MaxSize {
-		return fmt.Errorf("lockstep: the game's state takes %d bytes, and the limit is %d", len(f.state), state.MaxSize)
+func checkSize(f *wire.Frame) error {
+	if len(f.State) > state.MaxSize {
+		return fmt.Errorf("lockstep: the game's state takes %d bytes, and the limit is %d", len(f.State), state.MaxSize)
 	}
 	return nil
 }
 
 // next runs one turn on the game, which must be in the state of before.
-func (r *runner) next(before *frame, t turn) frame {
-	f := frame{at: before.at + 1, world: before.world, state: before.state, checksum: before.checksum, turn: t}
-	f.events = f.world.apply(t, r.held)
-	if !f.world.paused {
-		f.step = f.world.step(r.held)
-		r.game.Advance(f.step.clone())
-		f.state = state.Append(make([]byte, 0, len(before.state)+len(before.state)/16), r.game)
-		f.checksum = state.Sum(f.state)
+func (r *runner) next(before *wire.Frame, t wire.Turn) wire.Frame {
+	f := wire.Frame{At: before.At + 1, World: before.World, State: before.State, Checksum: before.Checksum, Turn: t}
+	f.Events = f.World.Apply(t, r.held)
+	if !f.World.Paused {
+		f.Step = f.World.Next(r.held)
+		r.game.Advance(stepOf(f.World.Tick-1, f.Step))
+		f.State = state.Append(make([]byte, 0, len(before.State)+len(before.State)/16), r.game)
+		f.Checksum = state.Sum(f.State)
 		ender, ends := r.game.(interface{ Over() bool })
-		f.world.over = f.world.tick == r.ticks || r.ticks == 0 && ends && ender.Over()
+		f.World.Over = f.World.Tick == r.ticks || r.ticks == 0 && ends && ender.Over()
 	}
-	f.seal()
+	f.Seal()
 	return f
 }
 
-// clone returns a copy that a game may scribble on without harming the log.
-func (s Step) clone() Step {
-	s.Joined, s.Left, s.Surrendered = slices.Clone(s.Joined), slices.Clone(s.Left), slices.Clone(s.Surrendered)
-	s.Inputs = slices.Clone(s.Inputs)
-	for i := range s.Inputs {
-		s.Inputs[i].Data = bytes.Clone(s.Inputs[i].Data)
+// stepOf returns a copy of s that a game may scribble on without harming the log.
+func stepOf(tick clock.Tick, s *record.Step) Step {
+	step := Step{Tick: tick, Joined: slices.Clone(s.Joined), Left: slices.Clone(s.Left), Surrendered: slices.Clone(s.Surrendered)}
+	for _, in := range s.Inputs {
+		step.Inputs = append(step.Inputs, Input{in.Seat, bytes.Clone(in.Data)})
 	}
-	return s
+	return step
 }

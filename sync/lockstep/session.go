@@ -2,11 +2,14 @@ package lockstep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/muster/muster/sync/lockstep/internal/desync"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 )
 
@@ -31,18 +34,18 @@ type Session struct {
 	running sync.Mutex // held while the Game runs; taken before mu
 	runner  *runner
 
-	mu      sync.Mutex
-	node    *node
-	courier *courier
-	disk    *disk
-	reached frame  // by the runner, guesses included
-	shown   glance // as of the last Update
+	mu       sync.Mutex
+	node     *node
+	channels *channels
+	disk     *disk
+	reached  wire.Frame // by the runner, guesses included
+	shown    statusKey  // as of the last Update
 }
 
-// A glance is what, besides ticks and events, is worth an Update.
-type glance struct {
+// A statusKey is what, besides ticks and events, is worth an Update.
+type statusKey struct {
 	phase   Phase
-	waiting seatSet
+	waiting wire.Seats
 	ended   bool
 }
 
@@ -59,13 +62,11 @@ func Start(ctx context.Context, mesh *transport.Mesh, game Game, c Config) (*Ses
 	if err := checkSize(&s.runner.confirmed); err != nil {
 		return nil, err
 	}
-	if s.courier, err = newCourier(mesh, c.Match); err != nil {
+	if s.channels, err = openChannels(mesh, c.Match); err != nil {
 		return nil, fmt.Errorf("lockstep: joining match %q: %w", c.Match, err)
 	}
-	s.node = newNode(c, mesh.Key(), s.runner.confirmed, rand.Uint64())
 	s.disk = newDisk(c, mesh.Key())
-	s.node.outside.saved = append(s.node.outside.saved, s.disk.loadSnapshots()...)
-	s.node.history.recording = c.Dir != "" || c.Replay != ""
+	s.node = newNode(c, mesh.Key(), rand.Uint64(), s.disk.wanted(), append([]wire.Frame{s.runner.confirmed}, s.disk.loadSnapshots()...)...)
 
 	ctx, s.stop = context.WithCancel(ctx)
 	s.done.Go(func() { s.loop(ctx) })
@@ -79,7 +80,7 @@ func Start(ctx context.Context, mesh *transport.Mesh, game Game, c Config) (*Ses
 func (s *Session) Submit(input []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.node.submit(input)
+	return s.node.submit(input, s.runner.held)
 }
 
 // SetPaused pauses the match for everyone, or resumes it, whoever paused it.
@@ -87,16 +88,16 @@ func (s *Session) SetPaused(paused bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if paused {
-		return s.node.perform(actPause)
+		return s.node.perform(wire.ActPause)
 	}
-	return s.node.perform(actResume)
+	return s.node.perform(wire.ActResume)
 }
 
 // Surrender puts this player in [Step.Surrendered]. What that means is up to the Game: the player stays in the match.
 func (s *Session) Surrender() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.node.perform(actSurrender)
+	return s.node.perform(wire.ActSurrender)
 }
 
 // Fork stops [Reconnecting] and plays on without the majority, for good, with whoever is still linked.
@@ -131,20 +132,19 @@ func (s *Session) Update() (Status, error) {
 	return status, err
 }
 
-func (s *Session) afterWork(o outcome) (status Status, reports []desyncReport, err error) {
+func (s *Session) afterWork(o outcome) (status Status, reports []desync.Report, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := s.node
 	n.now = time.Since(s.began)
 	n.finishWork(o)
-	changed := s.reached.state == nil || s.reached.at != s.runner.current().at || s.reached.checksum != s.runner.current().checksum
+	changed := s.reached.State == nil || s.reached.At != s.runner.current().At || s.reached.Checksum != s.runner.current().Checksum
 	s.reached = *s.runner.current()
 	s.advance()
 
 	status = n.status(s.runner.current())
 	status.Rollbacks = s.runner.rollbacks
 	status.Events, n.events = n.events, nil
-	reports, n.audit.reports = n.audit.reports, nil
 	if status.Result != nil && !s.disk.closed {
 		status.Phase, status.Result = Running, nil // for the moment that the replay takes to finish
 	} else if status.Result != nil {
@@ -152,13 +152,13 @@ func (s *Session) afterWork(o outcome) (status Status, reports []desyncReport, e
 		result.Replay, status.Result = s.disk.finished, &result
 	}
 	status.Changed = changed || status.Phase != s.shown.phase
-	s.shown = s.glance()
+	s.shown = s.statusKey()
 	select {
 	case <-s.ready:
 	default:
 	}
 	s.prompt()
-	return status, reports, n.err
+	return status, n.auditor.TakeReports(), n.ending.err
 }
 
 // Close says goodbye, finishes the replay, and waits for at most a second until the others have what they need.
@@ -172,30 +172,30 @@ func (s *Session) Close() error {
 func (s *Session) advance() {
 	n := s.node
 	n.advance(time.Since(s.began))
-	s.courier.deliver(n)
-	if len(n.history.unwritten) > 0 || n.ending.left || n.ending.result != nil {
+	s.channels.deliver(n)
+	if n.frames.HasUnwritten() || n.ending.left || n.ending.result != nil {
 		signal(s.disk.wake)
 	}
-	if n.deadline() < s.courier.wakeAt-time.Millisecond {
+	if n.deadline() < s.channels.wakeAt-time.Millisecond {
 		signal(s.wake)
 	}
 }
 
-func (s *Session) glance() glance {
+func (s *Session) statusKey() statusKey {
 	n := s.node
-	return glance{n.phase(), n.barrier.waiting | n.watch.late, n.err != nil || s.disk.closed}
+	return statusKey{n.phase(), n.barrier.Waiting() | n.detector.Late(), n.ending.err != nil || s.disk.closed}
 }
 
 // prompt signals Ready if an Update would do or show something. The caller holds mu.
 func (s *Session) prompt() {
 	n := s.node
-	if n.err == nil && n.hasWork(&s.reached) || len(n.events)+len(n.audit.reports) > 0 || s.glance() != s.shown {
+	if n.ending.err == nil && n.hasWork(&s.reached) || len(n.events) > 0 || n.auditor.HasReports() || s.statusKey() != s.shown {
 		signal(s.ready)
 	}
 }
 
 func (s *Session) loop(ctx context.Context) {
-	c := s.courier
+	c := s.channels
 	defer c.close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -214,10 +214,10 @@ func (s *Session) loop(ctx context.Context) {
 		case <-s.wake:
 		case <-c.peersChanged:
 			c.peersChanged = nil
-		case <-c.lanes[laneTick].Ready():
-		case <-c.lanes[laneControl].Ready():
-		case <-c.lanes[laneSums].Ready():
-		case <-c.lanes[laneBulk].Ready():
+		case <-c.open[wire.ChannelTick].Ready():
+		case <-c.open[wire.ChannelControl].Ready():
+		case <-c.open[wire.ChannelSums].Ready():
+		case <-c.open[wire.ChannelBulk].Ready():
 		}
 		wait, left, parted := s.turn(closing)
 		if parted || meshDone == nil {
@@ -236,30 +236,32 @@ func (s *Session) turn(closing bool) (wait time.Duration, left, parted bool) {
 	defer s.mu.Unlock()
 	n := s.node
 	n.now = time.Since(s.began)
-	s.courier.collect(n)
+	s.channels.collect(n)
 	if closing {
 		n.fail(ErrClosed)
 	}
-	s.courier.wakeAt = 0
+	s.channels.wakeAt = 0
 	s.advance()
 	s.prompt()
-	if s.courier.wakeAt = n.deadline(); n.ending.left {
-		s.courier.wakeAt = n.now + idleWake
-	}
-	return s.courier.wakeAt - n.now, n.ending.left, n.parted()
+	s.channels.wakeAt = n.deadline()
+	return s.channels.wakeAt - n.now, n.ending.left, n.ending.left && n.roster.Parted()
 }
 
 // keepRecords writes settled frames to disk, away from both the game and the network.
 func (s *Session) keepRecords() {
+	overrun := false
 	for range s.disk.wake {
 		s.mu.Lock()
 		n := s.node
-		frames, result, whole := n.history.unwritten, n.ending.result, n.history.recording
+		result := n.ending.result
+		frames, whole := n.frames.TakeUnwritten()
 		last := n.ending.left || result != nil
-		n.history.unwritten = nil
 		s.mu.Unlock()
 
 		warnings := s.disk.write(frames)
+		if !whole && !overrun && s.disk.wanted() {
+			overrun, warnings = true, append(warnings, errors.New("the disk is too slow, so the rest of the match is not recorded"))
+		}
 		finished := ""
 		if last {
 			if !whole {

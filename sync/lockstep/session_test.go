@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/lab/meshtest"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/sync/state"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
@@ -139,7 +140,7 @@ func TestDesyncLeavesAReportOnEveryDisk(t *testing.T) {
 		tb.cfg.Dir = filepath.Join(tb.dir, "not", "made", "yet")
 		// Many chunks, and a link that takes only small datagrams.
 		tb.Sites[2].SetLink(simnet.Link{Delay: 12500 * time.Microsecond, MTU: 900})
-		heavy := func(_ *Config, g *tally) { g.ballast = make([]byte, 3*chunkSize) }
+		heavy := func(_ *Config, g *tally) { g.ballast = make([]byte, 3*wire.ChunkSize) }
 		all := []*sitter{tb.sit(0, heavy), tb.sit(1, heavy), tb.sit(2, heavy, func(_ *Config, g *tally) { g.glitch = glitchAt(5, 60) })}
 		agree(t, all...)
 		for i, s := range all {

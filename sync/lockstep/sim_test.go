@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/sync/lockstep/internal/roster"
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -22,22 +24,22 @@ type sim struct {
 	agenda agenda
 	serial int
 	actors []*actor
-	wires  [][]*wire // by sender, then receiver
+	wires  [][]*strand // by sender, then receiver
 	// tamper may change a message, or return nil to lose it.
-	tamper func(from, to int, l lane, m message) message
+	tamper func(from, to int, l wire.Channel, m wire.Message) wire.Message
 }
 
 const linkTimeout = 10 * time.Second
 
-// A wire is one direction of a link.
-type wire struct {
+// A strand is one direction of a link.
+type strand struct {
 	link     simnet.Link
 	pipe     *simnet.Pipe
 	cut      bool
 	up       bool
 	workedAt time.Duration
 	epoch    int
-	lanes    [laneCount][]parcelOnWire
+	lanes    [wire.Channels][]parcelOnWire
 	packets  int
 }
 
@@ -89,7 +91,7 @@ func newSim(t testing.TB, seed uint64, players, peers int, link simnet.Link, cfg
 		s.actors = append(s.actors, &actor{sim: s, index: i, drift: 1, orderEvery: 200 * time.Millisecond})
 		s.wires = append(s.wires, nil)
 		for range peers {
-			s.wires[i] = append(s.wires[i], &wire{link: link, pipe: simnet.NewPipe(link, s.rand.Uint64())})
+			s.wires[i] = append(s.wires[i], &strand{link: link, pipe: simnet.NewPipe(link, s.rand.Uint64())})
 		}
 	}
 	s.at(0, s.tendLinks)
@@ -100,7 +102,9 @@ func newSim(t testing.TB, seed uint64, players, peers int, link simnet.Link, cfg
 func started(t testing.TB, players int, link simnet.Link, cfg Config) *sim {
 	s := newSim(t, 1, players, players, link, cfg)
 	s.startAll()
-	s.until("the start", func() bool { return !slices.ContainsFunc(s.actors, func(a *actor) bool { return a.role != member }) })
+	s.until("the start", func() bool {
+		return !slices.ContainsFunc(s.actors, func(a *actor) bool { return !a.isMember() })
+	})
 	return s
 }
 
@@ -141,8 +145,8 @@ func (s *sim) String() string {
 	for _, a := range s.actors {
 		if n := a.node; n != nil {
 			text += fmt.Sprintf("%d: alive=%t %s role=%d epoch=%d branch=%x members=%b decider=%d frozen=%t stable=%d final=%d executed=%d pos=%.1f result=%+v err=%v\n",
-				a.index, a.alive, n.phase(), n.role, n.view.epoch, n.view.branch&0xff, n.view.members, n.view.decider, n.frozen(),
-				n.stable, n.final, n.history.executed(), n.pace.pos, n.ending.result, n.err)
+				a.index, a.alive, n.phase(), n.roster.Role(), n.roster.View().Number, n.roster.View().Branch&0xff, n.roster.View().Members, n.roster.View().Leader, n.consensus.Frozen(),
+				n.log.Stable(), n.log.Final(), n.frames.Executed(), n.clock.Pos(), n.ending.result, n.ending.err)
 		}
 	}
 	return text
@@ -151,7 +155,7 @@ func (s *sim) String() string {
 // setLink changes every wire to and from a peer.
 func (s *sim) setLink(i int, link simnet.Link) {
 	for j := range s.actors {
-		for _, w := range []*wire{s.wires[i][j], s.wires[j][i]} {
+		for _, w := range []*strand{s.wires[i][j], s.wires[j][i]} {
 			w.link = link
 			w.pipe.SetLink(link)
 		}
@@ -192,8 +196,8 @@ func (s *sim) tendLinks() {
 				s.relink(i, j, false)
 			}
 			if rtt := there.link.Delay + back.link.Delay; there.up {
-				a.setQuality(keyOf(j), transport.Seat(j), quality{rtt, back.link.Jitter / 2, back.link.Loss, back.cut || !b.alive})
-				b.setQuality(keyOf(i), transport.Seat(i), quality{rtt, there.link.Jitter / 2, there.link.Loss, there.cut || !a.alive})
+				a.roster.SetQuality(keyOf(j), transport.Seat(j), roster.Quality{RTT: rtt, Jitter: back.link.Jitter / 2, Loss: back.link.Loss, Silent: back.cut || !b.alive})
+				b.roster.SetQuality(keyOf(i), transport.Seat(i), roster.Quality{RTT: rtt, Jitter: there.link.Jitter / 2, Loss: there.link.Loss, Silent: there.cut || !a.alive})
 			}
 		}
 	}
@@ -203,11 +207,11 @@ func (s *sim) tendLinks() {
 func (s *sim) relink(i, j int, up bool) {
 	for _, ends := range [][2]int{{i, j}, {j, i}} {
 		w := s.wires[ends[0]][ends[1]]
-		w.up, w.epoch, w.lanes = up, w.epoch+1, [laneCount][]parcelOnWire{}
+		w.up, w.epoch, w.lanes = up, w.epoch+1, [wire.Channels][]parcelOnWire{}
 	}
 	for _, ends := range [][2]int{{i, j}, {j, i}} {
 		if a := s.actors[ends[0]]; a.alive {
-			if a.now = a.clock(); up {
+			if a.now = a.localTime(); up {
 				a.linkUp(keyOf(ends[1]), transport.Seat(ends[1]))
 			} else {
 				a.linkDown(keyOf(ends[1]), false)
@@ -218,7 +222,7 @@ func (s *sim) relink(i, j int, up bool) {
 }
 
 // fates returns when copies of a datagram sent at the given time arrive: usually once, or never.
-func (w *wire) fates(at time.Duration) (arrivals []time.Duration) {
+func (w *strand) fates(at time.Duration) (arrivals []time.Duration) {
 	origin := time.Unix(1, 0)
 	w.pipe.Send(origin.Add(at), nil)
 	for due := w.pipe.Deadline(); !due.IsZero(); due = w.pipe.Deadline() {
@@ -228,21 +232,21 @@ func (w *wire) fates(at time.Duration) (arrivals []time.Duration) {
 	return arrivals
 }
 
-func (s *sim) send(from int, e envelope) {
-	to := int(e.to[0]) - 1
-	w, l, data := s.wires[from][to], e.lane, e.data
+func (s *sim) send(from int, e wire.Envelope) {
+	to := int(e.To[0]) - 1
+	w, l, data := s.wires[from][to], e.Channel, e.Data
 	if s.tamper != nil {
-		m, _ := unmarshal(l, data)
+		m, _ := wire.Unmarshal(l, data)
 		if m = s.tamper(from, to, l, m); m == nil {
 			return
 		}
-		data = marshal(l, m)
+		data = wire.Marshal(l, m)
 	}
 	epoch := w.epoch
 	if !w.up {
 		return
 	}
-	if l == laneTick {
+	if l == wire.ChannelTick {
 		w.packets++
 		if arrivals := w.fates(s.now); len(arrivals) > 0 && !w.cut {
 			s.at(arrivals[0], func() {
@@ -253,7 +257,7 @@ func (s *sim) send(from int, e envelope) {
 		}
 		return
 	}
-	at := s.now + w.link.Delay + laneOptions[l].Linger/4 + time.Duration(len(data))*time.Microsecond + upTo(s.rand, 3*time.Millisecond)
+	at := s.now + w.link.Delay + channelOptions[l].Linger/4 + time.Duration(len(data))*time.Microsecond + upTo(s.rand, 3*time.Millisecond)
 	for s.rand.Float64() < w.link.Loss {
 		at += 2*w.link.Delay + 10*time.Millisecond
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/transport/simnet"
 )
 
-// A table is real Sessions on real meshes, on a simulated internet. It lives in a synctest bubble.
+// A table is real Sessions on real meshes, on a simulated internet. It Incarnations in a synctest bubble.
 type table struct {
 	*meshtest.Group
 	t   *testing.T

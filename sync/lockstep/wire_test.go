@@ -11,28 +11,29 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/sync/state"
 	"github.com/muster/muster/transport"
 )
 
 var update = flag.Bool("update", false, "write the samples in testdata; only for a new version")
 
-func samples() []message {
-	parts := []part{{seat: 1, at: 300, data: []byte("go")}, {seat: 2, at: 299, acts: actHold | actPause}}
-	log := span{298, []turn{{}, {reseats: true, roster: 6}, {parts: parts}}}
-	v := view{epoch: 3, branch: 9, start: 301, members: 6, fresh: 4, decider: 1, lives: [seatSlots]uint64{1: 11, 2: 22}}
-	d, ballot := decision{v, log, time.Second}, vote{2, 65}
-	report := &promise{vote: ballot, final: 299, log: log, cost: time.Millisecond, acceptedIn: 64, accepted: &d}
-	report.streams[1] = stream{302, parts[:1]}
-	return []message{
-		&ping{5}, &pong{5, 700}, &feedNews{301, log}, &feedAck{7, 301},
-		&packet{epoch: 1, head: 0xfffe, ack: -2, count: 3, beat: &beat{-40, -3, true, false, true}, log: &logNews{301, 4, log}, parts: []part{{at: 2, data: []byte("go")}}},
-		&presence{setup: setup{1, "rules", 2, 3, 4}, life: 22, role: outsider, view: v, wantsSeat: true, final: 290, links: 2},
-		&prepare{ballot, 298, true}, report, &accept{ballot, d}, &accepted{ballot}, &refusal{ballot}, &d,
-		&follow{7, 9, true, 280, []offer{{150, 8}}}, &grant{7, 9, 150, fromOffer}, &chunk{7, 9, []byte("abc")}, &chunkAck{7, 3},
-		&check{300, 1, 2}, &evidence{log, []uint64{1, 2, 3}}, &repair{7, 299},
-		&finding{285, []state.Difference{{Path: "units[17].hp", A: "40", B: "35"}}}, &restored{},
-		&conclusion{9, 5, log}, &farewell{report, 1, 2}, &farewellAck{},
+func samples() []wire.Message {
+	parts := []wire.Part{{Seat: 1, At: 300, Data: []byte("go")}, {Seat: 2, At: 299, Acts: wire.ActHold | wire.ActPause}}
+	log := wire.Span{298, []wire.Turn{{}, {Reseats: true, Roster: 6}, {Parts: parts}}}
+	v := wire.View{Number: 3, Branch: 9, Start: 301, Members: 6, Fresh: 4, Leader: 1, Incarnations: [wire.Slots]uint64{1: 11, 2: 22}}
+	d, ballot := wire.Decision{v, log, time.Second}, wire.Vote{2, 65}
+	report := &wire.Promise{Vote: ballot, Final: 299, Log: log, Cost: time.Millisecond, AcceptedIn: 64, Accepted: &d}
+	report.Streams[1] = wire.Stream{302, parts[:1]}
+	return []wire.Message{
+		&wire.Ping{5}, &wire.Pong{5, 700}, &wire.Feed{301, log}, &wire.FeedAck{7, 301},
+		&wire.Packet{View: 1, Head: 0xfffe, Ack: -2, Count: 3, Heartbeat: &wire.Heartbeat{-40, -3, true, false, true}, Log: &wire.LogNews{301, 4, log}, Parts: []wire.Part{{At: 2, Data: []byte("go")}}},
+		&wire.Presence{Setup: wire.Setup{1, "rules", 2, 3, 4}, Incarnation: 22, Role: wire.Follower, View: v, WantsSeat: true, Final: 290, Links: 2},
+		&wire.Prepare{ballot, 298, true}, report, &wire.Accept{ballot, d}, &wire.Accepted{ballot}, &wire.Refusal{ballot}, &d,
+		&wire.Follow{7, 9, true, 280, []wire.SnapshotID{{150, 8}}}, &wire.Grant{7, 9, 150, wire.FromOwnSnapshot}, &wire.Chunk{7, 9, []byte("abc")}, &wire.ChunkAck{7, 3},
+		&wire.Check{300, 1, 2}, &wire.Evidence{log, []uint64{1, 2, 3}}, &wire.Repair{7, 299},
+		&wire.Finding{285, []state.Difference{{Path: "units[17].hp", A: "40", B: "35"}}}, &wire.Restored{},
+		&wire.Conclusion{9, 5, log}, &wire.Goodbye{report, 1, 2}, &wire.GoodbyeAck{},
 	}
 }
 
@@ -41,20 +42,20 @@ func TestMessagesOfVersion1StayReadable(t *testing.T) {
 	if *update {
 		var text []byte
 		for _, m := range samples() {
-			text = fmt.Appendf(text, "%x\n", marshal(laneControl, m))
+			text = fmt.Appendf(text, "%x\n", wire.Marshal(wire.ChannelControl, m))
 		}
 		must(t, os.WriteFile(path, text, 0o600))
 	}
 	text, err := os.ReadFile(path)
 	must(t, err)
 	lines := strings.Fields(string(text))
-	if len(lines) != len(blankMessages) {
-		t.Fatalf("%d samples of %d kinds", len(lines), len(blankMessages))
+	if len(lines) != len(wire.Kinds) {
+		t.Fatalf("%d samples of %d kinds", len(lines), len(wire.Kinds))
 	}
 	for i, want := range samples() {
 		data, err := hex.DecodeString(lines[i])
 		must(t, err)
-		if got, ok := unmarshal(laneControl, data); !ok || !reflect.DeepEqual(got, want) || !bytes.Equal(marshal(laneControl, want), data) {
+		if got, ok := wire.Unmarshal(wire.ChannelControl, data); !ok || !reflect.DeepEqual(got, want) || !bytes.Equal(wire.Marshal(wire.ChannelControl, want), data) {
 			t.Errorf("read %+v, want %+v", got, want)
 		}
 	}
@@ -62,16 +63,16 @@ func TestMessagesOfVersion1StayReadable(t *testing.T) {
 
 func TestSnapshotOfVersion1StaysReadableAndDamageIsNoticed(t *testing.T) {
 	const path = "testdata/v1.snapshot"
-	want := firstFrame(newTally(), []Player{{Seat: 1}, {Seat: 4}})
-	want.at, want.world.tick, want.world.pending = 150, 140, []part{{seat: 4, data: []byte("up")}}
-	want.seal()
+	want := wire.FirstFrame(state.Append(nil, newTally()), []Player{{Seat: 1}, {Seat: 4}})
+	want.At, want.World.Tick, want.World.Pending = 150, 140, []wire.Part{{Seat: 4, Data: []byte("up")}}
+	want.Seal()
 	if *update {
-		must(t, os.WriteFile(path, encode([]byte(snapshotMagic), &want), 0o600))
+		must(t, os.WriteFile(path, wire.Encode([]byte(snapshotMagic), &want), 0o600))
 	}
 	data, err := os.ReadFile(path)
 	must(t, err)
 	d := newDisk(Config{Dir: t.TempDir()}, keyOf(0))
-	load := func(data []byte) []frame {
+	load := func(data []byte) []wire.Frame {
 		must(t, os.WriteFile(d.snapshotPath(), data, 0o600))
 		return d.loadSnapshots()
 	}
@@ -86,33 +87,33 @@ func TestSnapshotOfVersion1StaysReadableAndDamageIsNoticed(t *testing.T) {
 
 func TestAnotherProtocolVersionIsNamed(t *testing.T) {
 	s := newSim(t, 1, 2, 2, nearby, Config{})
-	s.tamper = func(from, _ int, _ lane, m message) message {
-		if p, ok := m.(*presence); ok && from == 1 {
-			p.setup.version = 2
+	s.tamper = func(from, _ int, _ wire.Channel, m wire.Message) wire.Message {
+		if p, ok := m.(*wire.Presence); ok && from == 1 {
+			p.Setup.Version = 2
 		}
 		return m
 	}
 	s.startAll()
 	s.finish()
-	wantError(t, s.actors[0].err, ErrMismatch, "P1", "protocol (2 there, 1 here)")
+	wantError(t, s.actors[0].ending.err, ErrMismatch, "P1", "protocol (2 there, 1 here)")
 }
 
 // FuzzMessage has a player send anything at all, in any kind of match, to peers in any role. None may panic.
 func FuzzMessage(f *testing.F) {
 	for i, m := range samples() {
-		f.Add(uint8(i), marshal(laneControl, m))
+		f.Add(uint8(i), wire.Marshal(wire.ChannelControl, m))
 	}
 	f.Fuzz(func(t *testing.T, setting uint8, data []byte) {
-		m, ok := unmarshal(laneControl, data)
+		m, ok := wire.Unmarshal(wire.ChannelControl, data)
 		if !ok {
 			return
 		}
-		if again, ok := unmarshal(laneControl, marshal(laneControl, m)); !ok || again.kind() != m.kind() {
+		if again, ok := wire.Unmarshal(wire.ChannelControl, wire.Marshal(wire.ChannelControl, m)); !ok || reflect.TypeOf(again) != reflect.TypeOf(m) {
 			t.Fatalf("%+v does not survive a second trip", m)
 		}
 		s := hostileMatch(t, setting)
 		for _, a := range s.actors {
-			a.take(int(setting/8)%len(s.actors), laneControl, data)
+			a.take(int(setting/8)%len(s.actors), wire.ChannelControl, data)
 		}
 		s.run(2 * time.Second)
 	})
@@ -136,13 +137,13 @@ func TestGarbledMessagesPanicNobody(t *testing.T) {
 	for seed := range *seeds {
 		s := hostileMatch(t, uint8(seed))
 		s.rand = newRand(uint64(*firstSeed + seed))
-		s.tamper = func(_, _ int, l lane, m message) message {
-			data := marshal(l, m)
-			if s.rand.IntN(pick(s.rand, 4, 200)) > 0 || l == laneTick && s.rand.IntN(10) > 0 {
+		s.tamper = func(_, _ int, l wire.Channel, m wire.Message) wire.Message {
+			data := wire.Marshal(l, m)
+			if s.rand.IntN(pick(s.rand, 4, 200)) > 0 || l == wire.ChannelTick && s.rand.IntN(10) > 0 {
 				return m
 			}
 			data[s.rand.IntN(min(len(data), pick(s.rand, 8, 64, 4096)))] += pick[byte](s.rand, 1, 2, 31, 255)
-			changed, ok := unmarshal(l, data)
+			changed, ok := wire.Unmarshal(l, data)
 			if garbled++; !ok {
 				return nil
 			}
@@ -162,12 +163,12 @@ func TestGarbledMessagesPanicNobody(t *testing.T) {
 func TestReportedDecisionForASeatThatDoesNotExistIsIgnored(t *testing.T) {
 	s := started(t, 3, nearby, Config{Ticks: 300})
 	forged := 0
-	s.tamper = func(_, to int, _ lane, m message) message {
-		if r, ok := m.(*promise); ok {
+	s.tamper = func(_, to int, _ wire.Channel, m wire.Message) wire.Message {
+		if r, ok := m.(*wire.Promise); ok {
 			n := s.actors[to].node
-			v := n.view
-			v.epoch, v.start, v.members = v.epoch+1, n.final, v.members|only(9)
-			r.acceptedIn, r.accepted = r.ballot, &decision{view: v, log: span{from: n.final}}
+			v := *n.roster.View()
+			v.Number, v.Start, v.Members = v.Number+1, n.log.Final(), v.Members|wire.Only(9)
+			r.AcceptedIn, r.Accepted = r.Ballot, &wire.Decision{View: v, Log: wire.Span{From: n.log.Final()}}
 			forged++
 		}
 		return m
@@ -185,15 +186,15 @@ func TestServerCannotGiveAwayItsOwnSeat(t *testing.T) {
 	joiner := s.actors[3]
 	joiner.join = true
 	forged := 0
-	s.tamper = func(_, to int, _ lane, m message) message {
-		if d, ok := m.(*decision); ok && to == 3 {
-			d.view.lives = [seatSlots]uint64{serverSeat: joiner.life}
+	s.tamper = func(_, to int, _ wire.Channel, m wire.Message) wire.Message {
+		if d, ok := m.(*wire.Decision); ok && to == 3 {
+			d.View.Incarnations = [wire.Slots]uint64{wire.ServerSeat: joiner.roster.Incarnation()}
 			forged++
 		}
 		return m
 	}
 	s.startAll()
-	if s.run(5 * time.Second); forged == 0 || joiner.seat != transport.NoSeat {
-		t.Errorf("after %d forged decisions the joiner has seat %d", forged, joiner.seat)
+	if s.run(5 * time.Second); forged == 0 || joiner.roster.Seat() != transport.NoSeat {
+		t.Errorf("after %d forged decisions the joiner has seat %d", forged, joiner.roster.Seat())
 	}
 }
