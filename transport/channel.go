@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/transport/internal/link"
 )
 
@@ -40,7 +41,7 @@ type Channel struct {
 	// Under the mesh's lock.
 	closed   bool
 	readable []*end // those that may hold a message, in the order that they are served
-	writable beacon
+	writable wait.Change
 }
 
 // An end is a channel's part of one link. It outlives the link until what arrived has been read.
@@ -106,14 +107,14 @@ func (c *Channel) attach(now time.Time, p *peer) {
 		}
 		delete(p.backlog, c)
 	}
-	c.writable.fire()
+	c.writable.Notify()
 }
 
 // detach is called when the end's link is over.
 func (e *end) detach() {
 	c := e.channel
 	e.ended = true
-	c.writable.fire()
+	c.writable.Notify()
 	if e.peer.leaving() || !e.link.Readable() {
 		e.discard()
 		return
@@ -152,7 +153,7 @@ func (c *Channel) handle(p *peer, event link.Event) {
 	case event.Kind == link.Readable:
 		e.enqueue()
 	default:
-		c.writable.fire()
+		c.writable.Notify()
 	}
 }
 
@@ -169,7 +170,7 @@ func (p *peer) dispatch() {
 func (p *peer) dropBacklog() {
 	p.backlog = nil
 	for _, c := range p.m.channels {
-		c.writable.fire()
+		c.writable.Notify()
 	}
 }
 
@@ -184,7 +185,7 @@ func (c *Channel) Send(ctx context.Context, to Key, data []byte) error {
 			c.m.mu.Unlock()
 			return err
 		}
-		writable := c.writable.wait()
+		writable := c.writable.Next()
 		c.m.mu.Unlock()
 		select {
 		case <-writable:
@@ -321,7 +322,7 @@ func (c *Channel) Close() error {
 	for len(c.readable) > 0 {
 		c.readable[0].discard()
 	}
-	c.writable.fire()
+	c.writable.Notify()
 	close(c.done)
 	return nil
 }

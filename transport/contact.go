@@ -7,7 +7,9 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 
-	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/transport/internal/admission"
+	"github.com/muster/muster/transport/internal/path"
+
 	"github.com/muster/muster/transport/internal/punch"
 )
 
@@ -44,15 +46,16 @@ func (h Hint) open() bool { return h&hintForwarded != 0 || h.mapping() == punch.
 // endpoint is the contact as a punch sees it.
 func (c Contact) endpoint() punch.Endpoint {
 	for _, a := range c.Addrs {
-		if behindNAT(a) {
+		if path.BehindNAT(a) {
 			return punch.Endpoint{Public: a, Mapping: c.Hint.mapping()}
 		}
 	}
 	return punch.Endpoint{Mapping: c.Hint.mapping()}
 }
 
-// behindNAT reports whether a could be the outside of a NAT.
-func behindNAT(a netip.AddrPort) bool { return a.Addr().Is4() && netio.IsPublic(a.Addr()) }
+func (c Contact) target() admission.Target {
+	return admission.Target{Key: c.Key, Addrs: c.Addrs, NAT: c.endpoint(), Open: c.Hint.open()}
+}
 
 // MarshalBinary encodes the contact in 35 bytes, and 7 more for each IPv4 address. Zones are left out,
 // as they mean nothing on another computer.

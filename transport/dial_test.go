@@ -60,7 +60,7 @@ func TestRefusalCarriesCodeAndCleanReason(t *testing.T) {
 				t.Error("the host showed its address to a player it refused")
 			}
 		})
-		_, err := guest.Dial(within(t, time.Second), transport.Contact{Key: host.Key()}, transport.DialOptions{Signal: signals(t, guest.Mesh, host.Mesh)})
+		_, err := guest.Dial(within(t, time.Second), transport.Contact{Key: host.Key()}, transport.DialOptions{Signaled: signals(t, guest.Mesh, host.Mesh)})
 		if refused, ok := errors.AsType[*transport.RefusedError](err); !ok || *refused != (transport.RefusedError{Code: 7, Reason: "full[2J"}) {
 			t.Fatalf("got %v", err)
 		}
@@ -124,7 +124,7 @@ func TestRepeatedKnocksMakeOneRequest(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			must(t, r.Admit(nil))
 		})
-		_, err := guest.Dial(within(t, 3*time.Second), host.gather(t), transport.DialOptions{Signal: signals(t, guest.Mesh, host.Mesh)})
+		_, err := guest.Dial(within(t, 3*time.Second), host.gather(t), transport.DialOptions{Signaled: signals(t, guest.Mesh, host.Mesh)})
 		must(t, err)
 		time.Sleep(5 * time.Second)
 		if requests.Load() != 1 {

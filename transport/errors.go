@@ -21,7 +21,7 @@ var (
 	ErrNoPeer = errors.New("there is no link to that player")
 	// ErrTooLarge is wrapped by errors that name the limit that was passed.
 	ErrTooLarge = errors.New("too large")
-	// ErrBadSignal is returned by [Mesh.HandleSignal].
+	// ErrBadSignal is returned by [Mesh.ReceiveSignal].
 	ErrBadSignal = errors.New("the signal is damaged, or was made for another player")
 	// ErrChannelOpen is returned by [Mesh.Open] for a name that is in use.
 	ErrChannelOpen = errors.New("a channel of that name is already open")

@@ -3,6 +3,8 @@ package transport
 import (
 	"time"
 
+	"github.com/muster/muster/transport/internal/admission"
+	"github.com/muster/muster/transport/internal/handshake"
 	"github.com/muster/muster/transport/internal/link"
 )
 
@@ -11,7 +13,7 @@ func (m *Mesh) SendFalseAck(to Key) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p, now := m.peers[to], time.Now()
-	s := p.session
+	s := p.finder.Session()
 	liar := link.New(link.Config{SendKey: s.SendKey, ReceiveKey: s.ReceiveKey}, now)
 	ghost := link.New(link.Config{SendKey: s.ReceiveKey, ReceiveKey: s.SendKey}, now)
 	pass := func(from, to *link.Link) (last []byte) {
@@ -25,7 +27,7 @@ func (m *Mesh) SendFalseAck(to Key) {
 		now = now.Add(time.Second)
 		pass(ghost, liar)
 		if packet := pass(liar, ghost); i > 50 {
-			m.send(p.active.way, packet)
+			m.paths.Send(p.active().Endpoint(), packet)
 		}
 	}
 }
@@ -34,8 +36,8 @@ func (m *Mesh) SendFalseAck(to Key) {
 func (m *Mesh) SendControl(to Key, message []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if p := m.peers[to]; p != nil && p.active != nil {
-		m.send(p.active.way, p.seal(message))
+	if p := m.peers[to]; p != nil && p.active() != nil {
+		m.paths.Send(p.active().Endpoint(), p.finder.Session().Seal(nil, message))
 	}
 }
 
@@ -43,12 +45,12 @@ func (m *Mesh) SendControl(to Key, message []byte) {
 func (m *Mesh) ForgetInitiations() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.door.known, m.door.order = newDoor().known, nil
+	m.gate = admission.NewGate(admission.Self{Static: handshake.Static{Secret: m.config.Identity.secret, Public: m.Key()}}, m.paths)
 }
 
 // Holdings counts what the mesh keeps that others could make grow.
-func (m *Mesh) Holdings() (peers, routes, requests, sockets int) {
+func (m *Mesh) Holdings() (peers, paths, requests, sockets int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.all), len(m.sources), len(m.door.known), len(m.sockets)
+	return len(m.all), m.paths.Len(), m.gate.Remembered(), 1 + len(m.sockets.fresh)
 }

@@ -231,7 +231,7 @@ func TestPeerThatSendsFalseAcksIsDisconnectedAlone(t *testing.T) {
 // FuzzMesh gives a linked mesh the input as a datagram, as a signal, and as an admitted peer's control message.
 func FuzzMesh(f *testing.F) {
 	somewhere := []netip.AddrPort{netip.MustParseAddrPort("203.0.113.200:1")}
-	f.Add(punch.Probe{Flags: punch.Chosen | punch.Deaf | punch.ViaServer, Challenge: 1, Echo: 2, Seen: somewhere[0]}.Append(nil))
+	f.Add(punch.Probe{Flags: punch.Nominated | punch.TimedOut | punch.ViaServer, Challenge: 1, Echo: 2, Seen: somewhere[0]}.Append(nil))
 	for mapping := range punch.Blocked {
 		f.Add(punch.Offer{
 			Serial: 100, Round: 17, Flags: punch.Opened | punch.WantAck, Addrs: somewhere, Relays: somewhere,
@@ -248,7 +248,7 @@ func FuzzMesh(f *testing.F) {
 			stop := talk(t, tick, host, honest)
 			input = input[:min(len(input), 1400)]
 			must(t, rawSocket(t, other.host.Network(), netip.Addr{}).WriteTo(input, host.Contact().Addrs[0]))
-			_ = host.HandleSignal(input, nil)
+			_ = host.ReceiveSignal(input, "")
 			other.SendControl(host.Key(), input)
 			time.Sleep(2 * time.Second)
 			stop()

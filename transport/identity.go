@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/muster/muster/transport/internal/handshake"
-	"github.com/muster/muster/transport/internal/relay"
 )
 
 // A Key names a player. It is the public half of an [Identity]: an X25519 public key.
@@ -36,8 +35,6 @@ func (k Key) IsZero() bool { return k == Key{} }
 
 // Compare orders keys by their bytes.
 func (k Key) Compare(other Key) int { return bytes.Compare(k[:], other[:]) }
-
-func (k Key) tag() relay.Tag { return relay.Tag(k[:]) }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (k Key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }

@@ -7,8 +7,19 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/transport/internal/handshake"
+	"github.com/muster/muster/internal/wait"
+	"github.com/muster/muster/transport/internal/path"
 )
+
+// A roster is the players that a mesh knows.
+type roster struct {
+	peers    map[Key]*peer
+	all      []*peer // peers, and those that are saying goodbye
+	byFinder map[*path.Finder]*peer
+	seat     Seat // this player's
+	changed  wait.Change
+	urgent   int
+}
 
 // SetMembers names the players to be linked with; this player's own entry sets [Mesh.Seat]. Two meshes
 // that name each other link by themselves, through any peer linked to both, and link again after
@@ -44,7 +55,7 @@ func (m *Mesh) SetMembers(members []Member) error {
 			m.seat = member.Seat
 		} else if p := m.peer(now, key); !p.member || p.seat != member.Seat || p.spectator != member.Spectator {
 			p.member, p.seat, p.spectator = true, member.Seat, member.Spectator
-			m.changed.fire()
+			m.changed.Notify()
 			p.maintain(now)
 		}
 	}
@@ -79,7 +90,7 @@ func (m *Mesh) Peers() (peers []Peer, changed <-chan struct{}) {
 	slices.SortFunc(peers, func(a, b Peer) int {
 		return cmp.Or(cmp.Compare(uint(a.Seat), uint(b.Seat)), a.Key.Compare(b.Key)) // NoSeat goes last
 	})
-	return peers, m.changed.wait()
+	return peers, m.changed.Next()
 }
 
 // Peer returns one entry of [Mesh.Peers].
@@ -103,56 +114,5 @@ func (m *Mesh) addUrgency(n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.urgent += n
-	now := time.Now()
-	for _, p := range m.all {
-		p.wakeAt(now)
-	}
-}
-
-// welcomesMember decides whether to answer an initiation that claims to come from a fellow member.
-func (m *Mesh) welcomesMember(now time.Time, key Key, request handshake.Request, from arrival) bool {
-	p, serial := m.peers[key], request.Serial
-	switch {
-	case p == nil || !p.member || now.Before(p.shunned):
-		return false
-	case p.outdates(serial):
-		m.stats.Replayed++
-		return false
-	case m.dialling(key):
-		return false
-	case p.attempt != nil && p.attempt.current != nil && p.leads() && !request.Purpose.OneWay():
-		// Both began at once, and the leader's handshake stands. The way that theirs came evidently works.
-		if w := from.way; !w.addressed() && w.via == nil && w.carrier == nil {
-			p.attempt.knock(p.byMail())
-		} else {
-			p.attempt.knock(w)
-		}
-		return false
-	}
-	return true
-}
-
-func (m *Mesh) dialling(key Key) bool {
-	return slices.ContainsFunc(m.attempts, func(a *attempt) bool { return a.member == nil && a.contact.Key == key })
-}
-
-// goBetweens returns up to n ways to p through other players whose own links work. The first is through the
-// lowest seat, who is likeliest to know everyone; turn rotates through the rest, the nearest first.
-func (p *peer) goBetweens(turn, n int) []way {
-	var ways []way
-	for _, q := range p.m.all {
-		if q != p && q.canRelay() && !q.leaving() && q.doubt.IsZero() {
-			ways = append(ways, way{via: q, far: p.key.tag()})
-		}
-	}
-	if len(ways) <= n {
-		return ways
-	}
-	slices.SortStableFunc(ways, func(a, b way) int { return cmp.Compare(uint(a.via.seat), uint(b.via.seat)) })
-	chosen, rest := ways[:1:1], ways[1:]
-	slices.SortStableFunc(rest, func(a, b way) int { return cmp.Compare(a.via.active.cost(), b.via.active.cost()) })
-	for i := range n - 1 {
-		chosen = append(chosen, rest[(turn*(n-1)+i)%len(rest)])
-	}
-	return chosen
+	m.paths.SetUrgent(time.Now(), m.urgent > 0)
 }

@@ -4,76 +4,56 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"log/slog"
-	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/internal/wait"
+	"github.com/muster/muster/transport/internal/admission"
 	"github.com/muster/muster/transport/internal/handshake"
 	"github.com/muster/muster/transport/internal/link"
+	"github.com/muster/muster/transport/internal/path"
 	"github.com/muster/muster/transport/internal/punch"
 	"github.com/muster/muster/transport/internal/relay"
 )
 
 // A Mesh is one player's links to all the others. It is safe for concurrent use.
 type Mesh struct {
-	config  Config
-	static  handshake.Static
-	network netio.Network
-	log     *slog.Logger
-	born    time.Time
-	main    *socket
+	config   Config
+	log      *slog.Logger
+	life     context.Context // ends when the mesh is closed
+	end      context.CancelFunc
+	workers  sync.WaitGroup
+	closed   sync.Once
+	requests chan *Request
 
-	life    context.Context // ends when the mesh is closed
-	end     context.CancelFunc
-	workers sync.WaitGroup
-	closed  sync.Once
-
-	// One lock guards everything below, and all that it leads to. Whoever holds it does the work that
-	// follows, socket writes included, so no packet waits for another goroutine. Nothing blocks under it.
-	mu      sync.Mutex
+	// One lock guards everything below, and all that it leads to. Nothing blocks under it.
+	mu      lock
 	closing bool
-	timer   *time.Timer
-	armed   time.Time // when the timer fires; zero if it is not running
+	timer   timer
+	stats   Stats
 
-	peers    map[Key]*peer
-	all      []*peer // peers, and those that are saying goodbye
-	sessions map[handshake.SessionID]*peer
-	sources  map[way]*route // whose data arrives by each way
-	attempts []*attempt
-	serial   handshake.Serial
-	seat     Seat
-	changed  beacon // for Peers
-	urgent   int
+	// The protocols, which the mesh feeds with packets and the time.
+	paths    *path.Table
+	gate     *admission.Gate
+	dialer   *admission.Dialer
 	watchdog watchdog
-	signaler func(Key, []byte)
-	onSignal func(Signal)
 
-	door    door
-	queries map[handshake.Nonce]*query
-	info    []byte
-	self    self
-	sockets map[*socket]struct{}
+	// What it does their input and output with.
+	sockets  *sockets
+	relays   *relay.Pool
+	signals  *signaler
+	gatherer *gatherer
 
-	relays    *relay.Pool
-	relaysDue time.Time
-
+	roster
+	dials    map[*admission.Attempt]*dial
+	queries  map[handshake.Nonce]*query
 	channels map[string]*Channel
 	memory   *link.Budget
-	flows    punch.Budget
-	stats    Stats
-
-	simulator simulator
-	batch     batch
-
-	rng  *rand.Rand
-	salt maphash.Seed
-	// Scratch space for a packet, a control message, and the frame round a relayed packet.
-	packet, message, frame []byte
+	packet   [readSize]byte // scratch space
 }
 
 // Listen opens a mesh. It returns at once, and learns its public address in the background; see
@@ -86,38 +66,63 @@ func Listen(ctx context.Context, c Config) (*Mesh, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	m := &Mesh{
-		config: c, static: handshake.Static{Secret: c.Identity.secret, Public: c.Identity.key},
-		network: netio.Of(c.Network), log: c.Logger, born: time.Now(),
-		peers: map[Key]*peer{}, sessions: map[handshake.SessionID]*peer{}, sources: map[way]*route{},
-		serial: handshake.Serial{Instance: rand.Uint32()}, seat: NoSeat,
-		door: newDoor(), queries: map[handshake.Nonce]*query{}, sockets: map[*socket]struct{}{},
-		channels: map[string]*Channel{}, memory: link.NewBudget(),
-		rng: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), salt: maphash.MakeSeed(),
-		packet: make([]byte, 0, readSize), message: make([]byte, 0, readSize), frame: make([]byte, 0, readSize),
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.main, err = m.openSocket(uint16(c.Port)); err != nil && c.Port != 0 {
-		m.log.Debug("falling back to a free port", "wanted", c.Port, "error", err)
-		m.main, err = m.openSocket(0)
+	conn, err := c.listen(uint16(c.Port))
+	if err != nil && c.Port != 0 {
+		c.Logger.Debug("falling back to a free port", "wanted", c.Port, "error", err)
+		conn, err = c.listen(0)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a UDP port; check that this program may use the network: %w", err)
 	}
+	c.Port = int(conn.LocalAddr().Port())
+	now := time.Now()
+	m := &Mesh{
+		config: c, log: c.Logger, requests: make(chan *Request, requestQueue),
+		timer: timer{Timer: time.NewTimer(0)}, watchdog: watchdog{beat: now, heard: now},
+		roster: roster{peers: map[Key]*peer{}, byFinder: map[*path.Finder]*peer{}, seat: NoSeat},
+		dials:  map[*admission.Attempt]*dial{}, queries: map[handshake.Nonce]*query{},
+		channels: map[string]*Channel{}, memory: link.NewBudget(), signals: &signaler{queues: map[path.Mailbox][][]byte{}},
+	}
 	m.life, m.end = context.WithCancel(context.Background())
-	m.timer, m.watchdog = time.NewTimer(0), watchdog{beat: m.born, heard: m.born}
-	m.relays = m.newRelays()
-	m.startGathering(m.born)
+	m.mu.release = m.release
+	m.paths = path.NewTable(now, path.Config{
+		Key: m.Key(), Bind: c.Bind, Port: uint16(c.Port), LANOnly: c.LANOnly, NoRelay: c.NoRelay,
+		AllocationFor: func(peer netip.AddrPort) path.Allocation {
+			if a := m.relays.For(peer); a != nil {
+				return a
+			}
+			return nil
+		},
+	})
+	m.timer.alarm, m.timer.relays = m.paths.Alarm(), m.paths.Alarm()
+	m.gate = admission.NewGate(admission.Self{Static: handshake.Static{Secret: c.Identity.secret, Public: m.Key()}, App: c.App, Rules: c.Rules}, m.paths)
+	m.dialer = admission.NewDialer(m.gate)
+	m.sockets = &sockets{config: &m.config, lock: &m.mu, workers: &m.workers, receive: m.receiveDatagram, main: conn, fresh: map[path.SocketID]netio.UDPConn{}}
+	m.relays = relay.NewPool(relay.Owner{
+		Network: c.Network, Bind: c.Bind, Log: m.log, Lock: &m.mu,
+		Send: func(message []byte, to netip.AddrPort) { m.sockets.write(path.UDP(to), message, 0) },
+		Receive: func(now time.Time, at *relay.Allocation, from netip.AddrPort, packet []byte) {
+			m.receive(now, path.Endpoint{Allocation: at, Addr: from}, packet)
+		},
+		Wake: func() { m.timer.relays.At(time.Now()) },
+	})
+	m.gatherer = &gatherer{config: &m.config, life: m.life, lock: &m.mu, workers: &m.workers, local: m.paths.Local}
+	m.gatherer.start()
+	m.SetServers(c.Servers)
+	m.sockets.read(path.MainSocket, conn)
 	m.workers.Go(m.keepTime)
 	return m, nil
 }
 
+func (c *Config) listen(port uint16) (netio.UDPConn, error) {
+	return netio.Of(c.Network).ListenUDP(netip.AddrPortFrom(c.Bind, port), netio.UDPOptions{})
+}
+
 // Key returns this player's key.
-func (m *Mesh) Key() Key { return m.static.Public }
+func (m *Mesh) Key() Key { return m.config.Identity.key }
 
 // Port returns the UDP port that the mesh listens on.
-func (m *Mesh) Port() int { return int(m.main.conn.LocalAddr().Port()) }
+func (m *Mesh) Port() int { return m.config.Port }
 
 // Done is closed when the mesh is.
 func (m *Mesh) Done() <-chan struct{} { return m.life.Done() }
@@ -126,34 +131,42 @@ func (m *Mesh) Done() <-chan struct{} { return m.life.Done() }
 func (m *Mesh) Stats() Stats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.stats
+	s, paths := m.stats, m.paths.Counts
+	s.Relayed, s.RateLimited, s.SendErrors = paths.Relayed, paths.RateLimited+m.gate.RateLimited(), m.sockets.failed
+	s.Overflow += paths.Overflow + m.sockets.dropped
+	return s
 }
 
 // Close waits up to a second for reliable messages to be delivered, says goodbye to every peer, and
 // stops the mesh's goroutines. It does not wait for a signal callback that is still running.
 func (m *Mesh) Close() error {
 	m.closed.Do(func() {
-		m.awaitFlush()
+		const poll = 5 * time.Millisecond
 		m.mu.Lock()
-		now := time.Now()
+		m.closing = true
+		for end := time.Now().Add(flushTime); slices.ContainsFunc(m.all, (*peer).unflushed) && time.Now().Before(end); {
+			m.mu.Unlock()
+			wait.Sleep(m.life, poll)
+			m.mu.Lock()
+		}
 		// A goodbye that is relayed must pass before the relay's own.
 		for _, relayed := range []bool{true, false} {
 			for _, p := range slices.Clone(m.all) {
-				if p.relayed() == relayed {
-					p.sayGoodbye(now)
+				if active := p.active(); relayed == (active != nil && active.Kind() == path.PlayerRelay) {
+					p.sayGoodbye(time.Now())
 				}
 			}
 		}
-		for _, a := range slices.Clone(m.attempts) {
-			a.finish(ErrClosed)
+		for a := range m.dials {
+			m.endAttempt(a, ErrClosed)
 		}
 		m.relays.Close()
-		m.self.changed.fire()
-		for s := range m.sockets {
-			s.close()
-		}
+		m.paths.Drain(m.perform)
+		m.sockets.closeAll()
+		m.signals.use(nil)
 		m.end()
-		m.changed.fire()
+		m.gatherer.changed.Notify()
+		m.changed.Notify()
 		m.mu.Unlock()
 		m.workers.Wait()
 		m.relays.Wait()
@@ -161,77 +174,10 @@ func (m *Mesh) Close() error {
 	return nil
 }
 
-// awaitFlush turns away new work, and waits until each link has delivered what it holds or has had its time.
-func (m *Mesh) awaitFlush() {
-	const poll = 5 * time.Millisecond
-	for deadline := time.Now().Add(flushTime); ; time.Sleep(poll) {
-		m.mu.Lock()
-		m.closing = true
-		busy := slices.ContainsFunc(m.all, (*peer).unflushed)
-		m.mu.Unlock()
-		if !busy || !time.Now().Before(deadline) {
-			return
-		}
-	}
-}
-
-// keepTime does whatever falls due.
-func (m *Mesh) keepTime() {
-	defer m.timer.Stop()
-	var peers []*peer
-	for {
-		select {
-		case <-m.life.Done():
-			return
-		case <-m.timer.C:
-		}
-		netio.Awake(m.life, m.config.Network)
-		m.mu.Lock()
-		if now := time.Now(); m.life.Err() == nil {
-			m.armed = time.Time{}
-			m.watchSelf(now)
-			m.releaseHeld(now)
-			m.gather(now)
-			if m.due(now, m.relaysDue) {
-				m.keepRelays(now)
-			}
-			for _, a := range slices.Clone(m.attempts) {
-				a.advance(now)
-			}
-			peers = append(peers[:0], m.all...)
-			for _, p := range peers {
-				if m.due(now, p.due) {
-					p.maintain(now)
-				}
-				if p.link != nil && p.active != nil && m.due(now, p.link.Deadline()) {
-					p.flush(now)
-				}
-			}
-		}
-		m.mu.Unlock()
-	}
-}
-
-// wakeAt makes sure that keepTime runs no later than t. The zero time is never.
-func (m *Mesh) wakeAt(t time.Time) {
-	if !t.IsZero() && (m.armed.IsZero() || t.Before(m.armed)) {
-		m.armed = t
-		m.timer.Reset(time.Until(t))
-	}
-}
-
-// due reports whether t has come, and otherwise arranges to wake when it does. The zero time is never.
-func (m *Mesh) due(now, t time.Time) bool {
-	if t.IsZero() || t.After(now) {
-		m.wakeAt(t)
-		return false
-	}
-	return true
-}
-
 // count adds a dropped packet to the statistics.
 func (m *Mesh) count(err error) {
 	switch {
+	case err == nil:
 	case errors.Is(err, handshake.ErrMalformed), errors.Is(err, punch.ErrMalformed):
 		m.stats.Malformed++
 	case errors.Is(err, handshake.ErrReplayed), errors.Is(err, link.ErrReplayed):
@@ -239,53 +185,4 @@ func (m *Mesh) count(err error) {
 	default:
 		m.stats.Unauthentic++
 	}
-}
-
-// nearby reports whether a is on this computer, or on a network that it reaches without the internet.
-func (m *Mesh) nearby(a netip.Addr) bool {
-	if a.IsLoopback() || a.IsPrivate() || a.IsLinkLocalUnicast() {
-		return true
-	}
-	_, onLink := netio.OnLink(m.self.interfaces, a)
-	return onLink
-}
-
-// onLink reports whether a is this computer or a neighbour. Some routers put their own address on what they
-// forward from the internet, and a server's subnet on the internet holds strangers.
-func (m *Mesh) onLink(a netip.Addr) bool {
-	_, onLink := netio.OnLink(m.self.interfaces, a)
-	return netio.IsLocal(m.self.interfaces, a) || onLink && a != m.self.gateway && (a.Is6() || !netio.IsPublic(a))
-}
-
-// A beacon tells any number of waiters that something changed. The zero beacon is ready for use.
-type beacon struct{ c chan struct{} }
-
-func (b *beacon) wait() <-chan struct{} {
-	if b.c == nil {
-		b.c = make(chan struct{})
-	}
-	return b.c
-}
-
-func (b *beacon) fire() {
-	if b.c != nil {
-		close(b.c)
-		b.c = nil
-	}
-}
-
-// A backoff spaces out the repeats of something that may be lost. The zero backoff is due at once.
-type backoff struct {
-	next time.Time
-	wait time.Duration
-}
-
-// ready reports whether it is time for a repeat, and if so doubles the wait, within the bounds.
-func (b *backoff) ready(now time.Time, least, most time.Duration) bool {
-	if b.next.After(now) {
-		return false
-	}
-	b.wait = min(max(2*b.wait, least), most)
-	b.next = now.Add(b.wait)
-	return true
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/transport/internal/path"
 	"github.com/muster/muster/transport/internal/punch"
 	"github.com/muster/muster/transport/internal/relay"
 )
@@ -76,7 +77,7 @@ type vantage struct {
 }
 
 func (m *Mesh) vantage() vantage {
-	return vantage{m.self.endpoint, m.self.interfaces, m.relays.Status()}
+	return vantage{m.paths.Local.Offer().Endpoint, m.paths.Local.Interfaces(), m.relays.Status()}
 }
 
 // families reports which kinds of address could lead beyond their own link.
@@ -172,7 +173,7 @@ func (m *Mesh) Diagnose(c Contact) Obstacle {
 		return ObstacleUnknown
 	case o == ObstacleOurUDPBlocked, o == ObstacleTheirUDPBlocked:
 		return o
-	case o == ObstacleBothNATs && m.self.contact.Hint&hintForwarded == 0:
+	case o == ObstacleBothNATs && !m.paths.Local.Forwarded():
 		return o
 	}
 	return ObstacleUnknown
@@ -186,7 +187,7 @@ func (m *Mesh) Isolation() error {
 	v := m.vantage()
 	four, six := ownFamilies(v.interfaces)
 	switch {
-	case v.relays.Held || m.config.LANOnly || slices.ContainsFunc(m.self.contact.Addrs, behindNAT):
+	case v.relays.Held || m.config.LANOnly || slices.ContainsFunc(m.contact().Addrs, path.BehindNAT):
 		return nil
 	case six && !four:
 		return errors.New("your network has only IPv6 and no NAT64 was found on it, so only players who have IPv6 can join; " + v.aboutRelays())

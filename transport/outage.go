@@ -106,28 +106,26 @@ func (m *Mesh) hear(now time.Time) {
 func (m *Mesh) watchSelf(now time.Time) {
 	m.noticeSleep(now)
 	m.watchdog.beat = now
-	m.wakeAt(now.Add(beatEvery))
+	m.timer.alarm.At(now.Add(beatEvery))
 	witnesses := 0
 	for _, p := range m.all {
 		if p.link != nil {
 			witnesses++
 		}
 	}
-	if witnesses > 0 && m.main.tracker.View().Public.IsValid() {
+	if witnesses > 0 && m.paths.Local.HasSTUN() {
 		witnesses++
 	}
-	if m.watchdog.listen(now, witnesses, m.silence()) {
+	if m.watchdog.listen(now, witnesses, m.paths.Silence()) {
 		m.outageChanged(now)
 	}
 }
 
 func (m *Mesh) outageChanged(now time.Time) {
 	m.log.Debug("outage", "ongoing", m.watchdog.Ongoing(), "asleep", m.watchdog.Asleep)
-	m.changed.fire()
-	for _, a := range m.attempts {
-		a.knocks, a.signals = backoff{}, backoff{}
-	}
+	m.changed.Notify()
+	m.dialer.Hurry(now)
 	for _, p := range m.all {
-		p.wakeAt(now)
+		p.alarm.At(now)
 	}
 }

@@ -159,7 +159,7 @@ func TestLinuxRouterThatWasKnockedAtIsPunchedFromAFreshPort(t *testing.T) {
 			must(t, r.Admit(nil))
 		})
 		contact := host.gather(t)
-		_, err := guest.Dial(within(t, 6*time.Second), contact, transport.DialOptions{Signal: signals(t, guest.Mesh, host.Mesh)})
+		_, err := guest.Dial(within(t, 6*time.Second), contact, transport.DialOptions{Signaled: signals(t, guest.Mesh, host.Mesh)})
 		must(t, err)
 		if p, _ := guest.Peer(host.Key()); p.Path != transport.PathDirect || p.Addr == contact.Addrs[0] {
 			t.Errorf("linked by %v at %v", p.Path, p.Addr)
@@ -217,7 +217,7 @@ func TestBothSidesAreToldWhichNetworkIsTheObstacle(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				guest, host := c.players(newWorld(t, 1))
 				admitAll(t, host.Mesh)
-				_, err := guest.Dial(t.Context(), transport.Contact{Key: host.Key()}, transport.DialOptions{Signal: signals(t, guest.Mesh, host.Mesh)})
+				_, err := guest.Dial(t.Context(), transport.Contact{Key: host.Key()}, transport.DialOptions{Signaled: signals(t, guest.Mesh, host.Mesh)})
 				atHost := await(t, host.Mesh, guest.Key(), time.Second, inState(transport.Down)).Err
 				for err, want := range map[error]transport.Obstacle{err: c.guest, atHost: c.host} {
 					if e, ok := errors.AsType[*transport.UnreachableError](err); !ok || e.Obstacle != want {

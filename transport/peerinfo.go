@@ -3,6 +3,8 @@ package transport
 import (
 	"net/netip"
 	"time"
+
+	"github.com/muster/muster/transport/internal/path"
 )
 
 // A Seat is a member's place in the roster, counted from zero.
@@ -61,20 +63,18 @@ func (s State) String() string {
 	return nameOf(s, "connecting", "linked", "searching", "down")
 }
 
-// Path is the kind of route that carries a link.
+// Path is the kind of path that carries a link.
 type Path uint8
 
 const (
-	PathNone        Path = iota // no route works
-	PathLAN                     // within a local network, or one computer
-	PathDirect                  // across the internet, with no relay
-	PathPlayerRelay             // through another player
-	PathServerRelay             // through a TURN server
+	PathNone        = Path(path.None)        // no path works
+	PathLAN         = Path(path.LAN)         // within a local network, or one computer
+	PathDirect      = Path(path.Direct)      // across the internet, with no relay
+	PathPlayerRelay = Path(path.PlayerRelay) // through another player
+	PathServerRelay = Path(path.ServerRelay) // through a TURN server
 )
 
-func (p Path) String() string {
-	return nameOf(p, "none", "lan", "direct", "player-relay", "server-relay")
-}
+func (p Path) String() string { return path.Kind(p).String() }
 
 func nameOf[T ~uint8](value T, names ...string) string {
 	if int(value) < len(names) {

@@ -6,8 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/netip"
-	"slices"
 	"time"
+
+	"github.com/muster/muster/transport/internal/path"
 
 	"github.com/muster/muster/transport/internal/handshake"
 )
@@ -37,7 +38,7 @@ func (m *Mesh) SetInfo(info []byte) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.info = bytes.Clone(info)
+	m.gate.Info = bytes.Clone(info)
 	return nil
 }
 
@@ -83,31 +84,20 @@ func (m *Mesh) Query(ctx context.Context, c Contact) (Answer, error) {
 func (m *Mesh) ask(addrs []netip.AddrPort, answers chan<- Answer) (nonces []handshake.Nonce) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, to := range m.targets(addrs) {
+	for _, to := range m.paths.Local.Targets(addrs) {
 		var nonce handshake.Nonce
 		rand.Read(nonce[:])
 		nonces = append(nonces, nonce)
 		m.queries[nonce] = &query{to, time.Now(), answers}
-		m.main.write(handshake.AppendQuery(m.packet[:0], nonce), to, 0)
+		m.send(path.UDP(to), handshake.AppendQuery(nil, nonce), 0)
 	}
 	return nonces
-}
-
-// targets returns the addresses of a contact that are worth a packet, once each.
-func (m *Mesh) targets(addrs []netip.AddrPort) (targets []netip.AddrPort) {
-	for _, a := range addrs {
-		a = netip.AddrPortFrom(a.Addr().Unmap(), a.Port())
-		if m.worthTrying(a) && !slices.Contains(targets, a) && len(targets) < 2*maxContactAddrs {
-			targets = append(targets, a)
-		}
-	}
-	return targets
 }
 
 // identify finds out whose a bare address is.
 func (m *Mesh) identify(ctx context.Context, c Contact) (Contact, error) {
 	m.mu.Lock()
-	usable := len(m.targets(c.Addrs)) > 0
+	usable := len(m.paths.Local.Targets(c.Addrs)) > 0
 	m.mu.Unlock()
 	if !usable {
 		return c, errors.New("could not connect: that is this player's own address, or not one that can be dialled from here")
@@ -116,19 +106,10 @@ func (m *Mesh) identify(ctx context.Context, c Contact) (Contact, error) {
 	if err != nil {
 		return c, err
 	}
-	return Contact{Key: a.Key, Addrs: []netip.AddrPort{a.Addr}, Hint: hintForwarded}, m.mismatch(a.Protocol, a.App, a.Rules)
+	return Contact{Key: a.Key, Addrs: []netip.AddrPort{a.Addr}, Hint: hintForwarded}, m.config.mismatch(a.Protocol, a.App, a.Rules)
 }
 
-func (m *Mesh) receiveQuery(now time.Time, w way, packet []byte) error {
-	nonce, err := handshake.ParseQuery(packet)
-	if err == nil && m.allow(now, m.door.answers) {
-		a := handshake.Answer{Nonce: nonce, Key: m.Key(), App: m.config.App, Rules: m.config.Rules, Info: m.info}
-		m.send(w, a.Append(m.packet[:0]))
-	}
-	return err
-}
-
-func (m *Mesh) receiveAnswer(now time.Time, _ way, packet []byte) error {
+func (m *Mesh) receiveAnswer(now time.Time, packet []byte) error {
 	a, err := handshake.ParseAnswer(packet)
 	if err != nil {
 		return err

@@ -108,7 +108,7 @@ func TestTURNOverTLS(t *testing.T) {
 		a, b := w.player(simnet.UDPBlocked), w.player(simnet.UDPBlocked)
 		gathering(t, a, b)
 		converse(t, a, b)
-		if _, err := distrustful.Dial(t.Context(), a.Contact(), transport.DialOptions{Signal: signals(t, distrustful.Mesh, a.Mesh)}); err == nil {
+		if _, err := distrustful.Dial(t.Context(), a.Contact(), transport.DialOptions{Signaled: signals(t, distrustful.Mesh, a.Mesh)}); err == nil {
 			t.Error("a certificate that nobody vouched for was accepted")
 		}
 	})

@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -161,29 +162,50 @@ func admitAll(t *testing.T, m *transport.Mesh) {
 // signalDelay is how long a signal takes by way of a server.
 const signalDelay = 25 * time.Millisecond
 
-// signals returns the function that carries from's signals to to, and theirs back.
-func signals(t *testing.T, from, to *transport.Mesh) func([]byte) {
-	return signalsUntil(t.Context(), t, from, to)
+// A post carries one mesh's signals to the meshes that it has been given a way to.
+type post struct {
+	mu sync.Mutex
+	to map[string]func([]byte) // by key
 }
 
-func signalsUntil(ctx context.Context, t *testing.T, from, to *transport.Mesh) func([]byte) {
-	return func(blob []byte) {
-		time.AfterFunc(signalDelay, func() {
+var posts sync.Map // by *transport.Mesh
+
+// signals carries signals between two meshes from now on. It returns true, for DialOptions.Signaled.
+func signals(t *testing.T, a, b *transport.Mesh) bool { return signalsUntil(t.Context(), t, a, b) }
+
+func signalsUntil(ctx context.Context, t *testing.T, a, b *transport.Mesh) bool {
+	for from, to := range map[*transport.Mesh]*transport.Mesh{a: b, b: a} {
+		stored, known := posts.LoadOrStore(from, &post{to: map[string]func([]byte){}})
+		p := stored.(*post)
+		if !known {
+			t.Cleanup(func() { posts.Delete(from) })
+			from.OnSignal(func(s transport.Signal) {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				if deliver := p.to[cmp.Or(s.Route, s.To.String())]; deliver != nil {
+					time.AfterFunc(signalDelay, func() { deliver(s.Data) })
+				}
+			})
+		}
+		p.mu.Lock()
+		p.to[to.Key().String()] = func(data []byte) {
 			if ctx.Err() != nil {
 				return
 			}
-			if err := to.HandleSignal(blob, signalsUntil(ctx, t, to, from)); err != nil && !errors.Is(err, transport.ErrClosed) {
+			if err := to.ReceiveSignal(data, from.Key().String()); err != nil && !errors.Is(err, transport.ErrClosed) {
 				t.Errorf("a signal was refused: %v", err)
 			}
-		})
+		}
+		p.mu.Unlock()
 	}
+	return true
 }
 
 // join links guest to host as a game ID does: by key and signals, with no address. The signals then stop.
 func join(t *testing.T, guest, host player) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := guest.Dial(ctx, transport.Contact{Key: host.Key()}, transport.DialOptions{Signal: signalsUntil(ctx, t, guest.Mesh, host.Mesh)})
+	_, err := guest.Dial(ctx, transport.Contact{Key: host.Key()}, transport.DialOptions{Signaled: signalsUntil(ctx, t, guest.Mesh, host.Mesh)})
 	time.AfterFunc(500*time.Millisecond, cancel)
 	must(t, err)
 }
@@ -213,14 +235,10 @@ func gathering(t *testing.T, players ...player) {
 
 // mailboxes gives the players a server that passes signals between any two.
 func mailboxes(t *testing.T, players ...player) {
-	for _, from := range players {
-		from.SetSignaler(func(key transport.Key, blob []byte) {
-			for _, to := range players {
-				if to.Key() == key {
-					signals(t, from.Mesh, to.Mesh)(blob)
-				}
-			}
-		})
+	for i, a := range players {
+		for _, b := range players[:i] {
+			signals(t, a.Mesh, b.Mesh)
+		}
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/netip"
+	"math/rand/v2"
 	"slices"
 	"sort"
 	"strconv"
@@ -105,60 +105,52 @@ func (s Simulation) check() error {
 	return nil
 }
 
-// A simulator holds back a mesh's packets. It is guarded by the mesh's lock.
+// A simulator holds back a mesh's packets.
 type simulator struct {
 	held      []heldPacket // by the time that they leave
 	busyUntil time.Time
 }
 
 type heldPacket struct {
-	at     time.Time
-	socket *socket
-	data   []byte
-	to     netip.AddrPort
-	ttl    int
+	write
+	at   time.Time
+	data []byte
 }
 
-// worsen takes a packet in place of its socket.
-func (m *Mesh) worsen(p heldPacket) {
-	s, c, now := &m.simulator, m.config.Simulate, time.Now()
-	p.at = now
+// hold takes a packet in place of its socket. It reports false if it has no room.
+func (s *simulator) hold(now time.Time, c Simulation, w write, data []byte) bool {
+	at := now
 	if c.BitsPerSecond > 0 {
 		wait := max(s.busyUntil.Sub(now), 0)
 		if wait > simulatedQueue {
-			return
+			return true
 		}
-		p.at = now.Add(wait + time.Duration(len(p.data)+simulatedHeaders)*8*time.Second/time.Duration(c.BitsPerSecond))
-		s.busyUntil = p.at
+		at = now.Add(wait + time.Duration(len(data)+simulatedHeaders)*8*time.Second/time.Duration(c.BitsPerSecond))
+		s.busyUntil = at
 	}
-	if m.rng.Float64() < c.Loss {
-		return
+	if lost := rand.Float64() < c.Loss; lost || len(s.held) == maxHeld {
+		return lost
 	}
-	if len(s.held) == maxHeld {
-		m.stats.Overflow++
-		return
-	}
-	p.at = p.at.Add(max(c.Delay-c.Jitter+time.Duration(m.rng.Int64N(int64(2*c.Jitter)+1)), 0))
-	p.data = bytes.Clone(p.data)
-	s.held = slices.Insert(s.held, sort.Search(len(s.held), func(i int) bool { return s.held[i].at.After(p.at) }), p)
-	m.releaseHeld(now)
+	at = at.Add(max(c.Delay-c.Jitter+rand.N(2*c.Jitter+1), 0))
+	i := sort.Search(len(s.held), func(i int) bool { return s.held[i].at.After(at) })
+	s.held = slices.Insert(s.held, i, heldPacket{w, at, bytes.Clone(data)})
+	return true
 }
 
-// releaseHeld sends the packets whose time has come.
-func (m *Mesh) releaseHeld(now time.Time) {
-	for s := &m.simulator; len(s.held) > 0 && m.due(now, s.held[0].at); s.held = s.held[1:] {
-		p := s.held[0]
-		s.held[0] = heldPacket{}
-		p.socket.writeNow(p.data, p.to, p.ttl)
+func (s *simulator) next() time.Time {
+	if len(s.held) == 0 {
+		return time.Time{}
 	}
+	return s.held[0].at
 }
 
-// flushHeld sends a closing socket's packets early, as its goodbyes are among them.
-func (s *socket) flushHeld() {
-	s.m.simulator.held = slices.DeleteFunc(s.m.simulator.held, func(p heldPacket) bool {
-		if p.socket == s {
-			s.writeNow(p.data, p.to, p.ttl)
+// release sends the packets that may leave.
+func (s *simulator) release(may func(heldPacket) bool, send func(write, []byte)) {
+	s.held = slices.DeleteFunc(s.held, func(p heldPacket) bool {
+		leaves := may(p)
+		if leaves {
+			send(p.write, p.data)
 		}
-		return p.socket == s
+		return leaves
 	})
 }

@@ -2,206 +2,191 @@ package transport
 
 import (
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/muster/muster/internal/netio"
-	"github.com/muster/muster/transport/internal/handshake"
-	"github.com/muster/muster/transport/internal/link"
-	"github.com/muster/muster/transport/internal/punch"
-	"github.com/muster/muster/transport/internal/relay"
+	"github.com/muster/muster/transport/internal/path"
 )
 
-// readSize holds any packet of ours, and shows one that is too long as such.
-const readSize = 1500
+const (
+	// readSize holds any packet of ours, and shows one that is too long as such.
+	readSize = 1500
+	// bulkPacket is the size from which packets go to a socket together. Smaller ones leave one by one, so
+	// that nothing on the way treats a message's shards as a unit.
+	bulkPacket = 1100
+	// maxQueued bounds the bytes that wait for the goroutine that is writing.
+	maxQueued = 4 << 20
+)
 
-// A socket is the game's port, or one opened for a hard punch. It closes with its last user.
-type socket struct {
-	m     *Mesh
-	conn  netio.UDPConn
-	users int
-	// tracker, if set, follows the socket's public address. heard is called with each of its answers.
-	tracker *punch.Tracker
-	heard   func(now time.Time)
+// sockets are the game's port and those of hard punches. They are opened, written and closed without the
+// mesh's lock, which guards the rest.
+type sockets struct {
+	config  *Config
+	lock    sync.Locker
+	workers *sync.WaitGroup
+	receive func(now time.Time, from path.Endpoint, packet []byte)
+
+	main    netio.UDPConn
+	fresh   map[path.SocketID]netio.UDPConn
+	opening []path.SocketID
+	closed  bool
+
+	simulator       simulator
+	queued, spare   batch
+	writing         bool
+	failed, dropped uint64
 }
 
-func (m *Mesh) openSocket(port uint16) (*socket, error) {
-	conn, err := m.network.ListenUDP(netip.AddrPortFrom(m.config.Bind, port), netio.UDPOptions{})
-	if err != nil {
-		return nil, err
+// A batch is work for the sockets, in order.
+type batch struct {
+	writes []write
+	bytes  []byte
+}
+
+// A write is the next size bytes of a batch, in datagrams of segment bytes. One of no bytes closes its socket.
+type write struct {
+	conn               netio.UDPConn
+	to                 netip.AddrPort
+	ttl, size, segment int
+}
+
+// open opens a socket in the background. Those that are asked for together are reported together.
+func (s *sockets) open(id path.SocketID, opened func(time.Time, path.SocketID, uint16) bool) {
+	if s.opening = append(s.opening, id); len(s.opening) > 1 {
+		return
 	}
-	s := &socket{m: m, conn: conn, users: 1}
-	m.sockets[s] = struct{}{}
-	m.workers.Go(s.read)
-	return s, nil
-}
-
-func (s *socket) release() {
-	if s.users--; s.users == 0 {
-		s.close()
-	}
-}
-
-func (s *socket) close() {
-	s.users = 0
-	delete(s.m.sockets, s)
-	s.flushHeld()
-	s.conn.Close()
-}
-
-func (s *socket) read() {
-	netio.EachDatagram(s.conn, readSize, func(packet []byte, from netip.AddrPort) {
-		s.m.mu.Lock()
-		defer s.m.mu.Unlock()
-		if s.users > 0 {
-			s.receive(time.Now(), from, packet)
+	s.workers.Go(func() {
+		s.lock.Lock()
+		ids := s.opening
+		s.opening = nil
+		s.lock.Unlock()
+		conns := make([]netio.UDPConn, len(ids))
+		for i := range conns {
+			conns[i], _ = s.config.listen(0) // nil if the system has no more
+		}
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		for i, conn := range conns {
+			if conn == nil {
+				opened(time.Now(), ids[i], 0)
+			} else if s.fresh[ids[i]] = conn; s.closed || !opened(time.Now(), ids[i], conn.LocalAddr().Port()) {
+				s.close(ids[i])
+			} else {
+				s.read(ids[i], conn)
+			}
 		}
 	})
 }
 
-func (s *socket) receive(now time.Time, from netip.AddrPort, packet []byte) {
-	m := s.m
-	switch {
-	case m.config.LANOnly && !m.nearby(from.Addr()):
-		m.stats.Unauthentic++
-	case len(packet) > 0 && packet[0] >= handshake.TypeInitiation:
-		m.receive(now, way{socket: s, addr: from}, packet)
-	case s.tracker != nil && s.tracker.Handle(now, from, packet):
-		m.hear(now)
-		s.heard(now)
-	case s == m.main && m.relays.Handle(now, from, packet), m.self.ruler.Handle(packet):
-	default:
-		m.stats.Malformed++
-	}
-}
-
-// write sends one datagram. A zero ttl is the system's default.
-func (s *socket) write(packet []byte, to netip.AddrPort, ttl int) {
-	if s.m.config.Simulate != (Simulation{}) {
-		s.m.worsen(heldPacket{socket: s, data: packet, to: to, ttl: ttl})
-	} else {
-		s.writeNow(packet, to, ttl)
-	}
-}
-
-func (s *socket) writeNow(packet []byte, to netip.AddrPort, ttl int) {
-	var err error
-	if ttl == 0 {
-		err = s.conn.WriteTo(packet, to)
-	} else {
-		err = s.conn.WriteWith(packet, to, netio.WriteOptions{TTL: ttl})
-	}
-	if err != nil {
-		s.m.stats.SendErrors++
-	}
-}
-
-// track sends the STUN requests that are due, and returns when the next will be.
-func (s *socket) track(now time.Time) time.Time {
-	return s.tracker.Poll(now, func(request []byte, to netip.AddrPort) { s.write(request, to, 0) })
-}
-
-// A way is one means of getting a packet to a peer, and of telling where one came from. It is one of:
-// an address, and a socket or an allocation; a player who relays, and the peer's tag; or a carrier of signals.
-type way struct {
-	socket     *socket
-	allocation *relay.Allocation
-	addr       netip.AddrPort
-	via        *peer
-	far        relay.Tag
-	carrier    *carrier
-}
-
-// addressed reports whether packets by w name a source address, which may be forged.
-func (w way) addressed() bool { return w.addr.IsValid() }
-
-func (m *Mesh) send(w way, packet []byte) {
-	switch {
-	case len(packet) == 0:
-	case w.socket != nil:
-		w.socket.write(packet, w.addr, 0)
-	case w.allocation != nil:
-		if !w.allocation.Send(time.Now(), w.addr, packet) {
-			m.stats.Overflow++
-		}
-	case w.carrier != nil:
-		w.carrier.post(packet)
-	case w.via != nil && w.via.canRelay():
-		m.frame = relay.AppendFrame(m.frame[:0], relay.TypeForward, w.far, packet)
-		m.send(w.via.active.way, m.frame)
-	}
-}
-
-// receive takes one of Muster's own packets.
-func (m *Mesh) receive(now time.Time, w way, packet []byte) {
-	if len(packet) == 0 || len(packet) > link.MaxDatagram {
-		m.stats.Malformed++
-		return
-	}
-	if link.IsPacket(packet) {
-		if r := m.sources[w]; r != nil {
-			r.peer.receiveData(now, r, packet)
-		} else {
-			m.stats.Unauthentic++
-		}
-		return
-	}
-	var err error
-	switch kind := packet[0]; {
-	case kind == handshake.TypeControl:
-		err = m.receiveControl(now, w, packet)
-	case kind == handshake.TypeResponse:
-		err = m.receiveResponse(now, w, packet)
-	case kind == handshake.TypeNotice:
-		err = m.receiveNotice(now, w, packet)
-	case kind == handshake.TypeInitiation && !w.addressed():
-		_, err = m.receiveInitiation(now, arrival{way: w}, nil, packet)
-	case !w.addressed():
-		err = handshake.ErrMalformed
-	case kind == handshake.TypeKnock:
-		err = m.receiveKnock(now, w, packet)
-	case kind == handshake.TypeQuery:
-		err = m.receiveQuery(now, w, packet)
-	case kind == handshake.TypeAnswer:
-		err = m.receiveAnswer(now, w, packet)
-	case kind == relay.TypeForward, kind == relay.TypeForwarded:
-		err = m.receiveFrame(now, w, packet)
-	default:
-		err = handshake.ErrMalformed
-	}
-	if err != nil {
-		m.count(err)
-	}
-}
-
-// receiveFrame passes a packet on to another peer, or takes one that was passed on. Frames are not
-// authenticated, as what they hold is; they count only on a proven route of a linked peer.
-func (m *Mesh) receiveFrame(now time.Time, w way, frame []byte) error {
-	tag, packet, ok := relay.ParseFrame(frame)
-	if !ok {
-		return handshake.ErrMalformed
-	}
-	r := m.sources[w]
-	if r == nil || !r.proven() {
-		return handshake.ErrUnauthentic
-	}
-	if frame[0] == relay.TypeForwarded {
-		m.receive(now, way{via: r.peer, far: tag}, packet)
-		return nil
-	}
-	if m.config.NoRelay {
-		return nil
-	}
-	for _, to := range m.all {
-		if to.key.tag() == tag && to != r.peer && to.canRelay() {
-			if !r.peer.forwards.AllowN(now, len(frame)) {
-				m.stats.Overflow++
-				return nil
+func (s *sockets) read(id path.SocketID, conn netio.UDPConn) {
+	s.workers.Go(func() {
+		netio.EachDatagram(conn, readSize, func(packet []byte, from netip.AddrPort) {
+			s.lock.Lock()
+			defer s.lock.Unlock()
+			if !s.closed && s.conn(id) != nil {
+				s.receive(time.Now(), path.Endpoint{Socket: id, Addr: from}, packet)
 			}
-			m.stats.Relayed++
-			m.frame = relay.AppendFrame(m.frame[:0], relay.TypeForwarded, r.peer.key.tag(), packet)
-			m.send(to.active.way, m.frame)
+		})
+	})
+}
+
+func (s *sockets) conn(id path.SocketID) netio.UDPConn {
+	if id == path.MainSocket {
+		return s.main
+	}
+	return s.fresh[id]
+}
+
+// close sends the socket's delayed packets early, as its goodbyes are among them.
+func (s *sockets) close(id path.SocketID) {
+	if conn := s.conn(id); conn != nil {
+		delete(s.fresh, id)
+		s.simulator.release(func(p heldPacket) bool { return p.conn == conn }, s.queue)
+		s.queued.writes = append(s.queued.writes, write{conn: conn})
+	}
+}
+
+func (s *sockets) closeAll() {
+	for id := range s.fresh {
+		s.close(id)
+	}
+	s.close(path.MainSocket)
+	s.closed = true
+}
+
+// write queues one datagram. A zero ttl is the system's default.
+func (s *sockets) write(to path.Endpoint, packet []byte, ttl int) {
+	switch w := (write{s.conn(to.Socket), to.Addr, ttl, len(packet), len(packet)}); {
+	case w.conn == nil || s.closed:
+	case s.config.Simulate == Simulation{}:
+		s.queue(w, packet)
+	case !s.simulator.hold(time.Now(), s.config.Simulate, w, packet):
+		s.dropped++
+	}
+}
+
+func (s *sockets) queue(w write, packet []byte) {
+	b := &s.queued
+	if len(b.bytes) > maxQueued {
+		s.dropped++
+		return
+	}
+	b.bytes = append(b.bytes, packet...)
+	if n := len(b.writes); n > 0 {
+		last := &b.writes[n-1]
+		if last.segment >= max(bulkPacket, w.size) && last.size%last.segment == 0 && last.size < netio.MaxSegments*last.segment &&
+			last.conn == w.conn && last.to == w.to && last.ttl+w.ttl == 0 {
+			last.size += w.size
+			return
+		}
+	}
+	b.writes = append(b.writes, w)
+}
+
+// deadline is when advance has a delayed packet to send.
+func (s *sockets) deadline() time.Time { return s.simulator.next() }
+
+func (s *sockets) advance(now time.Time) {
+	s.simulator.release(func(p heldPacket) bool { return !p.at.After(now) }, s.queue)
+}
+
+// flush lets go of the lock, and writes what is queued, unless another goroutine is writing: that one will.
+func (s *sockets) flush(mu *sync.Mutex) {
+	// A caller has work of its own, and is not kept writing for others for long.
+	const mostTurns = 4
+	for turn := 0; !s.writing && len(s.queued.writes) > 0; turn++ {
+		if turn == mostTurns {
+			go func() {
+				mu.Lock()
+				s.flush(mu)
+			}()
 			break
 		}
+		b := s.queued
+		s.queued, s.writing = s.spare, true
+		mu.Unlock()
+		failed := b.write()
+		mu.Lock()
+		s.spare, s.writing, s.failed = batch{b.writes[:0], b.bytes[:0]}, false, s.failed+failed
 	}
-	return nil
+	mu.Unlock()
+}
+
+func (b batch) write() (failed uint64) {
+	for _, w := range b.writes {
+		var err error
+		switch data := b.bytes[:w.size]; {
+		case w.size == 0:
+			w.conn.Close()
+		case w.ttl != 0:
+			err = w.conn.WriteWith(data, w.to, netio.WriteOptions{TTL: w.ttl})
+		default:
+			err = netio.WriteSegments(w.conn, data, w.segment, w.to)
+		}
+		if b.bytes = b.bytes[w.size:]; err != nil {
+			failed++
+		}
+	}
+	return failed
 }

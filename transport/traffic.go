@@ -7,61 +7,90 @@ import (
 
 	"github.com/muster/muster/transport/internal/handshake"
 	"github.com/muster/muster/transport/internal/link"
-	"github.com/muster/muster/transport/internal/punch"
+	"github.com/muster/muster/transport/internal/path"
+	"github.com/muster/muster/transport/internal/relay"
 )
 
-func (p *peer) receiveData(now time.Time, r *route, packet []byte) {
+// receiveDatagram takes whatever a socket has read.
+func (m *Mesh) receiveDatagram(now time.Time, from path.Endpoint, packet []byte) {
+	switch {
+	case !m.paths.Local.InScope(from.Addr.Addr()):
+		m.stats.Unauthentic++
+	case len(packet) > 0 && packet[0] >= handshake.TypeInitiation:
+		m.receive(now, from, packet)
+	case m.paths.ReceiveSTUN(now, from, packet):
+		m.hear(now)
+		m.gatherer.progress.Notify()
+	case from.Socket != path.MainSocket || !m.relays.Handle(now, from.Addr, packet):
+		m.stats.Malformed++
+	}
+}
+
+// receive takes one of Muster's own packets.
+func (m *Mesh) receive(now time.Time, from path.Endpoint, packet []byte) {
+	if len(packet) == 0 || len(packet) > link.MaxDatagram {
+		m.stats.Malformed++
+		return
+	}
+	err := handshake.ErrMalformed
+	switch kind := packet[0]; {
+	case link.IsPacket(packet):
+		err = handshake.ErrUnauthentic
+		if by := m.paths.Source(from); by != nil {
+			err = m.byFinder[by.Finder()].receiveData(now, by, packet)
+		}
+	case kind == handshake.TypeControl:
+		var f *path.Finder
+		if f, err = m.paths.ReceiveControl(now, from, packet); err == nil {
+			m.hear(now)
+			m.byFinder[f].maintain(now)
+		}
+	case kind == handshake.TypeResponse, kind == handshake.TypeNotice:
+		err = m.receiveResult(now, from, packet)
+	case kind == handshake.TypeInitiation && !from.Addressed(), kind == handshake.TypeKnock && from.Addressed():
+		_, err = m.receiveInitiation(now, from, packet)
+	case !from.Addressed():
+	case kind == handshake.TypeQuery:
+		err = m.gate.ReceiveQuery(now, from, packet)
+	case kind == handshake.TypeAnswer:
+		err = m.receiveAnswer(now, packet)
+	case kind == relay.TypeForward, kind == relay.TypeForwarded:
+		if from, packet, err = m.paths.ReceiveFrame(now, from, packet); packet != nil {
+			m.receive(now, from, packet)
+		}
+	}
+	m.count(err)
+}
+
+func (p *peer) receiveData(now time.Time, by *path.Path, packet []byte) error {
 	if p.link == nil {
-		// The peer has proven this route and we have not: its last probe was lost, or is late.
 		const kept = 4
 		if len(p.early) < kept {
 			p.early = append(p.early, bytes.Clone(packet))
 		}
-		r.earn(len(packet))
-		r.nudge(now)
-		return
-	}
-	if err := p.link.Receive(now, packet); err != nil && p.link.Err() == nil {
-		p.m.count(err)
-		return
-	}
-	p.m.hear(now)
-	p.heard, r.heard = now, now
-	if r != p.active || !p.doubt.IsZero() {
-		p.dataBy(now, r, len(packet))
-	}
-	p.flush(now)
-}
-
-func (m *Mesh) receiveControl(now time.Time, w way, packet []byte) error {
-	id, ok := handshake.SessionOf(packet)
-	if !ok {
-		return handshake.ErrMalformed
-	}
-	p := m.sessions[id]
-	if p == nil {
-		return handshake.ErrUnauthentic
-	}
-	message, counter, err := p.session.Open(m.message[:0], packet)
-	if err != nil {
+	} else if err := p.link.Receive(now, packet); err != nil && p.link.Err() == nil {
 		return err
-	}
-	m.hear(now)
-	p.response = nil
-	from := arrival{w, len(packet)}
-	if probe, err := punch.ParseProbe(message); err == nil {
-		p.takeProbe(now, from, probe, counter)
-	} else if offer, err := punch.ParseOffer(message); err == nil {
-		p.receiveOffer(now, from, offer)
 	} else {
-		return err
+		p.m.hear(now)
 	}
-	p.maintain(now)
+	by.Received(now, len(packet))
+	p.flush(now)
 	return nil
 }
 
-// seal returns a control packet, which is good until the mesh's scratch space is next used.
-func (p *peer) seal(message []byte) []byte { return p.session.Seal(p.m.packet[:0], message) }
+// transmit sends all that the link has ready.
+func (p *peer) transmit(now time.Time) {
+	m := p.m
+	m.paths.Drain(m.perform) // a nomination goes before the data that follows it
+	for active := p.active(); active != nil; {
+		packet := p.link.AppendPacket(m.packet[:0], now)
+		if len(packet) == 0 {
+			return
+		}
+		to, packet := m.paths.Wrap(active.Endpoint(), packet)
+		m.send(to, packet, 0)
+	}
+}
 
 // flush follows every call into the link: it sends, wakes readers and writers, and sets the timer.
 func (p *peer) flush(now time.Time) {
@@ -75,8 +104,8 @@ func (p *peer) flush(now time.Time) {
 		p.fail(now, p.explain(now, err))
 	case p.leaving() && !p.unflushed():
 		p.sayGoodbye(now)
-	case p.active != nil:
-		p.m.wakeAt(p.link.Deadline())
+	case p.active() != nil:
+		p.m.timer.alarm.At(p.link.Deadline())
 	}
 }
 

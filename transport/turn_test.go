@@ -97,7 +97,7 @@ func TestWebRelayIsOpenedOnlyForAPeerWhoHasNoOther(t *testing.T) {
 		}
 		w.servers.TURN[0].Addr = "relay.example:9"
 		a, b := w.player(simnet.UDPBlocked), host
-		_, err := a.Dial(within(t, 5*time.Second), b.Contact(), transport.DialOptions{Signal: signals(t, a.Mesh, b.Mesh)})
+		_, err := a.Dial(within(t, 5*time.Second), b.Contact(), transport.DialOptions{Signaled: signals(t, a.Mesh, b.Mesh)})
 		must(t, err)
 		stop := talk(t, time.Second/2, a, b)
 		time.Sleep(90 * time.Second)

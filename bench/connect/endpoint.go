@@ -81,7 +81,7 @@ func (e *endpoint) muster() error {
 	if err != nil {
 		return err
 	}
-	signal := func(blob []byte) { fmt.Printf("signal blob %x\n", blob) }
+	mesh.OnSignal(func(s transport.Signal) { fmt.Printf("signal blob %x\n", s.Data) })
 	keys := make(chan transport.Key, 1)
 	go e.signals(func(kind, value string) error {
 		if kind == "key" {
@@ -90,7 +90,7 @@ func (e *endpoint) muster() error {
 			return err
 		}
 		blob, err := hex.DecodeString(value)
-		return errors.Join(err, mesh.HandleSignal(blob, signal))
+		return errors.Join(err, mesh.ReceiveSignal(blob, "peer"))
 	})
 
 	var message transport.Message
@@ -108,7 +108,7 @@ func (e *endpoint) muster() error {
 		return err
 	}
 	key := <-keys
-	if _, err := mesh.Dial(ctx, transport.Contact{Key: key}, transport.DialOptions{Signal: signal}); err != nil {
+	if _, err := mesh.Dial(ctx, transport.Contact{Key: key}, transport.DialOptions{Signaled: true}); err != nil {
 		return err
 	}
 	if err := errors.Join(echo.Send(ctx, key, []byte("hello")), echo.Receive(ctx, &message)); err != nil {

@@ -146,18 +146,17 @@ func Introduce(guest, host *transport.Mesh) error {
 			}
 		}
 	})
-	var there, back func([]byte)
-	carry := func(to *transport.Mesh, reply *func([]byte)) func([]byte) {
-		return func(blob []byte) {
-			if ctx.Err() == nil && to.HandleSignal(blob, *reply) != nil {
+	for from, to := range map[*transport.Mesh]*transport.Mesh{guest: host, host: guest} {
+		defer from.OnSignal(nil)
+		from.OnSignal(func(s transport.Signal) {
+			if (s.Route != "" || s.To == to.Key()) && to.ReceiveSignal(s.Data, "back") != nil {
 				cancel()
 			}
-		}
+		})
 	}
-	there, back = carry(host, &back), carry(guest, &there)
 	contact, err := host.Gather(ctx)
 	if err == nil {
-		_, err = guest.Dial(ctx, contact, transport.DialOptions{Signal: there})
+		_, err = guest.Dial(ctx, contact, transport.DialOptions{Signaled: true})
 	}
 	return err
 }

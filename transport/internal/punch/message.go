@@ -80,19 +80,19 @@ func ReadAddrs(s *cryptobyte.String, list *[]netip.AddrPort, limit int) bool {
 	return true
 }
 
-// ProbeFlags describe the route that a probe is sent on, and its sender's plight.
+// ProbeFlags describe the path that a probe is sent on, and its sender's plight.
 type ProbeFlags uint8
 
 const (
-	Chosen    ProbeFlags = 1 << iota // the sender leads, and sends its data this way
-	Deaf                             // the sender has stopped hearing the receiver
-	ViaServer                        // the route passes a TURN server
+	Nominated ProbeFlags = 1 << iota // the sender leads, and sends its data this way
+	TimedOut                         // the sender has stopped hearing the receiver
+	ViaServer                        // the path passes a TURN server
 )
 
-// A Probe tests a route. Every probe has one size, so answering one amplifies nothing.
+// A Probe tests a path. Every probe has one size, so answering one amplifies nothing.
 type Probe struct {
 	Flags ProbeFlags
-	// Challenge, unless zero, is to be sent back as Echo on the same route.
+	// Challenge, unless zero, is to be sent back as Echo on the same path.
 	Challenge, Echo uint64
 	// Seen is the address that the receiver's packets come from.
 	Seen netip.AddrPort

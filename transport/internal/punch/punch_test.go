@@ -31,7 +31,7 @@ func TestStoredMessagesStillRead(t *testing.T) {
 	if got, err := ParseOffer(unhex(storedOffer)); err != nil || !reflect.DeepEqual(got, offer) {
 		t.Errorf("offer %+v, %v", got, err)
 	}
-	if got, err := ParseProbe(unhex(storedProbe)); err != nil || got != (Probe{Chosen | Deaf, 1, 2, at("203.0.113.7:80")}) {
+	if got, err := ParseProbe(unhex(storedProbe)); err != nil || got != (Probe{Nominated | TimedOut, 1, 2, at("203.0.113.7:80")}) {
 		t.Errorf("probe %+v, %v", got, err)
 	}
 }
