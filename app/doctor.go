@@ -27,21 +27,6 @@ func (d *Doctor) Measure(ctx context.Context) (transport.Report, error) {
 	return lobby.Probe(ctx, d.probeConfig())
 }
 
-// CheckServer says whether the address server answers, if one is in use.
-func (d *Doctor) CheckServer(ctx context.Context) []transport.Finding {
-	c := d.profile.config()
-	if c.Server == "" || c.LANOnly {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, serverWait)
-	defer cancel()
-	f := transport.Finding{Topic: "Address server", Result: "reachable", Advice: "Game IDs work across the internet."}
-	if _, err := lobby.Search(ctx, c, lobby.Query{PageSize: 1}); err != nil {
-		f.Result, f.Advice, f.Problem = "not reachable", err.Error(), true
-	}
-	return []transport.Finding{f}
-}
-
 // Run measures this player's network into View.Network.
 func (d *Doctor) Run() {
 	probe := d.probes.Add(1)
@@ -52,7 +37,7 @@ func (d *Doctor) Run() {
 			if probe != d.probes.Load() {
 				return
 			}
-			if v.Network = (Network{Err: err}); err == nil {
+			if v.Network = (Network{Err: err, Carriers: v.Network.Carriers}); err == nil {
 				v.Network.Report = &report
 			}
 		})

@@ -22,6 +22,7 @@ type Options struct {
 	// Overrides win over the stored settings where they are not empty, and are not saved.
 	Overrides home.Settings
 	NoPortMap bool
+	DHTNodes  []string // where the DHT starts, if it is on; empty for the public ones
 
 	Network     transport.Network    // zero: the operating system's
 	Bind        netip.Addr           // zero: all interfaces
@@ -56,6 +57,8 @@ func (o Options) over(s home.Settings) home.Settings {
 	s.Server = cmp.Or(o.Overrides.Server, s.Server)
 	s.STUN = cmp.Or(o.Overrides.STUN, s.STUN)
 	s.TURN = cmp.Or(o.Overrides.TURN, s.TURN)
+	s.Trackers = cmp.Or(o.Overrides.Trackers, s.Trackers)
+	s.DHT = cmp.Or(o.Overrides.DHT, s.DHT)
 	s.PortMapping = s.PortMapping && !o.NoPortMap
 	return s
 }

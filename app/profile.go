@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/app/skirmish"
 	"github.com/muster/muster/game"
 	"github.com/muster/muster/lobby"
+	"github.com/muster/muster/lobby/dht"
 	"github.com/muster/muster/transport"
 )
 
@@ -24,6 +25,9 @@ type Profile struct {
 }
 
 func openProfile(b *board, o Options) (*Profile, error) {
+	if _, err := dht.New(o.DHTNodes...); err != nil {
+		return nil, err
+	}
 	dir, err := home.Open(o.Home)
 	if err != nil {
 		return nil, err
@@ -71,6 +75,7 @@ func (p *Profile) config() lobby.Config {
 	if s.STUN == "" {
 		c.DefaultSTUN = PublicSTUN
 	}
+	meetBy(&c, s, o.DHTNodes)
 	return c
 }
 

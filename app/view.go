@@ -57,7 +57,8 @@ type Notice struct {
 // Network is what the doctor has found.
 type Network struct {
 	Checking bool
-	Report   *transport.Report // nil until measured
+	Report   *transport.Report   // nil until measured
+	Carriers []transport.Finding // see Doctor.RunCarriers
 	Err      error
 }
 

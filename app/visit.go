@@ -129,8 +129,8 @@ func (v *visit) show(state lobby.State, sampled bool) {
 }
 
 func (v *visit) announce(was, now lobby.State) {
-	if now.IsHost() && now.Settled && now.Invite != v.invite {
-		v.invite = now.Invite
+	if now.IsHost() && now.Settled && now.Invite+now.Code != v.invite {
+		v.invite = now.Invite + now.Code
 		v.board.emit(Hosting{now})
 	}
 	if now.ReplyCode != "" && now.ReplyCode != was.ReplyCode {

@@ -12,13 +12,15 @@ import (
 // The text of every error names the cause and the next step, and is fit to show to a player. Tell them
 // apart with errors.Is.
 var (
-	ErrBadTarget      = errors.New("that is not an invite, a game ID or an address: paste what the host sent you")
-	ErrBadInvite      = errors.New("this invite is incomplete or damaged: copy all of it, or ask the host to send it again")
-	ErrInviteExpired  = errors.New("the host has renewed the invite: ask for the new one")
-	ErrNotFound       = errors.New("no such game was found: check the ID, and that the game is still open")
-	ErrUnreachable    = errors.New("the host does not answer: check that the game is still open, or ask for a new invite")
-	ErrServer         = errors.New("the address server is not available: check its address, or use an invite")
-	ErrNoCarrier      = errors.New("no tracker answers: use an invite, an address server or the DHT")
+	ErrBadTarget     = errors.New("that is not an invite, a game ID or an address: paste what the host sent you")
+	ErrBadInvite     = errors.New("this invite is incomplete or damaged: copy all of it, or ask the host to send it again")
+	ErrInviteExpired = errors.New("the host has renewed the invite: ask for the new one")
+	ErrNotFound      = errors.New("no such game was found: check the ID, and that the game is still open")
+	ErrUnreachable   = errors.New("the host does not answer: check that the game is still open, or ask for a new invite")
+	ErrServer        = errors.New("the address server is not available: check its address, or use an invite")
+	ErrNoCarrier     = errors.New("no tracker answers: use an invite, an address server or the DHT")
+	// ErrUnknownCode is an [ErrNotFound] for a generated ID that the trackers or the DHT were asked about.
+	ErrUnknownCode    = because(ErrNotFound, "no open game answers to that ID: check it with the host")
 	ErrIDTaken        = errors.New("another game has this ID: choose another, or leave it empty to have one made up")
 	ErrVersion        = errors.New("the host runs another version: update whichever is older")
 	ErrOtherGame      = errors.New("that is a different game: start the same one as the host")

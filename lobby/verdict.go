@@ -49,7 +49,7 @@ func (s *search) verdict() error {
 		outages := slices.SortedFunc(maps.Values(s.outages), func(a, b *rendezvous.Failure) int { return strings.Compare(a.Name, b.Name) })
 		return outageError(outages, "the game is not on this LAN either, so ask the host for the invite, which can do without")
 	case t.code != "" && public:
-		return because(ErrNotFound, "no open game answers to the ID %q: check it with the host, or ask for the invite", id)
+		return because(ErrUnknownCode, "no open game answers to the ID %q: check it with the host, or ask for the invite", id)
 	case c.Server != "" || t.server != "":
 		return because(ErrNotFound, "no game has the ID %q: check it with the host, and that you both use the same address server", id)
 	case public:

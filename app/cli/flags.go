@@ -11,12 +11,15 @@ import (
 
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/lobby/dht"
 	"github.com/muster/muster/transport"
 )
 
 // commonFlags are taken by the window and by every command.
 type commonFlags struct {
 	settings               home.Settings
+	dht                    bool
+	trackers, dhtNodes     []string
 	stun                   []string
 	home, bind, simulate   string
 	json, verbose, lan     bool
@@ -31,8 +34,11 @@ func (f *commonFlags) register(root *cobra.Command) {
 	set.BoolVar(&f.verbose, "verbose", false, "log details to standard error")
 	set.StringVar(&f.home, "home", "", "`folder` for settings, keys, replays and reports (default: the user's config folder)")
 	set.StringVar(&f.settings.Server, "server", "", "address server's `URL`")
-	set.BoolVar(&f.lan, "lan", false, "LAN only: no STUN, registration or port mapping, and only local players")
+	set.BoolVar(&f.lan, "lan", false, "LAN only: no STUN, tracker, DHT, registration or port mapping, and only local players")
 	set.StringArrayVar(&f.stun, "stun", nil, "STUN server as `HOST:PORT` (repeatable), or none; replaces the public ones")
+	set.StringArrayVar(&f.trackers, "tracker", nil, "WebSocket tracker's `URL` (repeatable), or none; replaces "+app.PublicTracker)
+	set.BoolVar(&f.dht, "dht", false, "also meet through the BitTorrent DHT")
+	set.StringArrayVar(&f.dhtNodes, "dht-node", nil, "DHT node as `HOST:PORT` (repeatable); implies --dht, and replaces the public starting nodes")
 	set.StringVar(&f.settings.TURN, "turn", "", "TURN `server` as turn:USER:PASSWORD@HOST:PORT; $"+turnVariable+" hides it from other users")
 	set.StringVar(&f.simulate, "simulate", "", "worsen this player's outgoing packets, such as `delay=80ms,jitter=10ms,loss=5%`")
 	set.BoolVar(&f.noPortMap, "no-port-map", false, "do not ask the router to forward the port")
@@ -41,7 +47,13 @@ func (f *commonFlags) register(root *cobra.Command) {
 }
 
 func (f *commonFlags) apply(o *app.Options, env Env) (err error) {
-	f.settings.STUN = strings.Join(f.stun, ",")
+	f.settings.STUN, f.settings.Trackers = strings.Join(f.stun, ","), strings.Join(f.trackers, ",")
+	if _, err := dht.New(f.dhtNodes...); err != nil {
+		return fmt.Errorf("--dht-node: %w", err)
+	}
+	if o.DHTNodes = f.dhtNodes; f.dht || len(f.dhtNodes) > 0 {
+		f.settings.DHT = home.Yes
+	}
 	f.settings.TURN = cmp.Or(f.settings.TURN, env.variable(turnVariable))
 	if o.Overrides, err = f.settings.Clean(); err != nil {
 		return fmt.Errorf("--%w", err)

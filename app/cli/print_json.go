@@ -20,9 +20,12 @@ type (
 	}
 	hostingLine struct {
 		kind
-		ID     string `json:"id"`
-		Invite string `json:"invite"`
-		Port   int    `json:"port"`
+		ID       string `json:"id"`
+		Invite   string `json:"invite"`
+		Port     int    `json:"port"`
+		Code     string `json:"code"`
+		Internet bool   `json:"internet"`
+		Warning  string `json:"warning,omitempty"`
 	}
 	gameLine struct {
 		kind
@@ -150,7 +153,12 @@ func (p jsonPrinter) print(l line) {
 func (p jsonPrinter) event(e app.Event) {
 	switch e := e.(type) {
 	case app.Hosting:
-		p.print(hostingLine{kind{"hosting"}, e.State.ID, e.State.Invite, e.State.Port})
+		s := e.State
+		l := hostingLine{kind{"hosting"}, s.ID, s.Invite, s.Port, s.Code, s.Reach == lobby.ReachRegistered, ""}
+		if s.InviteErr != nil {
+			l.Warning = s.InviteErr.Error()
+		}
+		p.print(l)
 	case app.Joined:
 		p.print(joinedLine{kind{"joined"}, e.State.Me().Seat, e.State.ID, e.State.Title})
 	case app.Chat:

@@ -64,10 +64,23 @@ func (p textPrinter) event(e app.Event) {
 func (p textPrinter) hosting(s lobby.State) {
 	p.say(fmt.Sprintf("Hosting %s on port %d.", s.Title, s.Port))
 	where := "works only on this LAN"
-	if s.Reach == lobby.ReachRegistered {
+	switch {
+	case s.Reach == lobby.ReachRegistering:
+		where = "so far works only on this LAN"
+	case s.Reach != lobby.ReachRegistered:
+	case s.Server != "" && s.ServerErr == nil && s.Code == s.ID:
 		where = "at " + s.Server
+	default:
+		where = "works from the internet"
 	}
-	p.say(fmt.Sprintf("Game ID: %s (%s)\nInvite:  %s", s.ID, where, s.Invite))
+	p.say(fmt.Sprintf("Game ID: %s (%s)", s.Code, where))
+	if s.Code != s.ID {
+		p.say(fmt.Sprintf("Also:    %s (works only on this LAN, or through an address server)", s.ID))
+	}
+	p.say("Invite:  " + s.Invite)
+	if s.InviteErr != nil {
+		complain(p.stderr, s.InviteErr.Error())
+	}
 }
 
 func (p textPrinter) ended(e app.Ended) {

@@ -45,13 +45,13 @@ func (p *program) doctorCommand() *cobra.Command {
 	var masked bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Measure this network: external address, NAT type, port mapping, IPv6 and relay",
+		Short: "Measure this network: external address, NAT type, port mapping, IPv6, relay, trackers and the DHT",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := p.printer()
 			return p.withApp(app.Options{Onlooker: true, OnEvent: out.event}, func(player *app.App) error {
 				lan, server := make(chan []transport.Finding, 1), make(chan []transport.Finding, 1)
-				go func() { server <- player.Doctor.CheckServer(cmd.Context()) }()
+				go func() { server <- player.Doctor.CheckCarriers(cmd.Context()) }()
 				go func() { lan <- lanFindings(player.Finder.ListLAN(cmd.Context(), listWait)) }()
 				report, err := player.Doctor.Measure(cmd.Context())
 				more := append(<-server, <-lan...)

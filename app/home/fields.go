@@ -27,6 +27,8 @@ var fields = []field{
 	{"server", []string{"addressserver"}, func(s Settings) string { return s.Server }, setServer},
 	{"stun", []string{"stunserver", "stunservers"}, func(s Settings) string { return s.STUN }, setSTUN},
 	{"turn", []string{"turnserver"}, func(s Settings) string { return s.TURN }, setTURN},
+	{"tracker", []string{"trackers"}, func(s Settings) string { return s.Trackers }, setTrackers},
+	{"dht", nil, func(s Settings) string { return s.DHT }, setDHT},
 	{"port_mapping", nil, getPortMapping, setPortMapping},
 	{"theme", nil, func(s Settings) string { return s.Theme }, setTheme},
 }
@@ -57,16 +59,30 @@ func getPortMapping(s Settings) string {
 	return "off"
 }
 
-func setPortMapping(s *Settings, value string) error {
+func setPortMapping(s *Settings, value string) (err error) {
+	s.PortMapping, err = parseSwitch(value)
+	return err
+}
+
+func setDHT(s *Settings, value string) error {
+	if s.DHT = ""; value == "" || strings.EqualFold(value, "ask") {
+		return nil
+	}
+	on, err := parseSwitch(value)
+	if s.DHT = No; on {
+		s.DHT = Yes
+	}
+	return err
+}
+
+func parseSwitch(value string) (on bool, err error) {
 	switch strings.ToLower(value) {
 	case "on", "true", "yes", "y", "1", "enabled":
-		s.PortMapping = true
+		return true, nil
 	case "off", "false", "no", "n", "0", "disabled":
-		s.PortMapping = false
-	default:
-		return fmt.Errorf("%q is neither on nor off", value)
+		return false, nil
 	}
-	return nil
+	return false, fmt.Errorf("%q is neither on nor off", value)
 }
 
 func setTheme(s *Settings, value string) error {

@@ -1,7 +1,9 @@
 package home
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -10,11 +12,15 @@ import (
 	"github.com/muster/muster/transport"
 )
 
-const noSTUN = "none"
+// The words that some settings hold.
+const (
+	None    = "none"
+	Yes, No = "yes", "no"
+)
 
 // Servers returns the STUN and TURN servers that clean settings name.
 func (s Settings) Servers() (servers transport.Servers) {
-	if s.STUN != noSTUN {
+	if s.STUN != None {
 		servers.STUN = splitList(s.STUN)
 	}
 	if turn, err := transport.ParseTURN(s.TURN); err == nil {
@@ -22,6 +28,29 @@ func (s Settings) Servers() (servers transport.Servers) {
 	}
 	return servers
 }
+
+// TrackerURLs returns the trackers that clean settings name.
+func (s Settings) TrackerURLs() []string {
+	if s.Trackers == None {
+		return nil
+	}
+	return splitList(s.Trackers)
+}
+
+func setTrackers(s *Settings, value string) error {
+	typed := splitList(value)
+	if slices.ContainsFunc(typed, isNone) {
+		if s.Trackers = None; len(typed) > 1 {
+			return errors.New("use either URLs, or none by itself")
+		}
+		return nil
+	}
+	urls, err := lobby.ParseTrackers(typed)
+	s.Trackers = strings.Join(urls, ", ")
+	return err
+}
+
+func isNone(s string) bool { return strings.EqualFold(s, None) || strings.EqualFold(s, "off") }
 
 func setServer(s *Settings, value string) (err error) {
 	if s.Server = ""; value != "" && !strings.EqualFold(value, "none") {
@@ -39,13 +68,13 @@ func setTURN(s *Settings, value string) (err error) {
 
 func setSTUN(s *Settings, value string) error {
 	servers := splitList(value)
-	if len(servers) == 1 && (strings.EqualFold(servers[0], noSTUN) || strings.EqualFold(servers[0], "off")) {
-		s.STUN = noSTUN
+	if len(servers) == 1 && isNone(servers[0]) {
+		s.STUN = None
 		return nil
 	}
 	for i, server := range servers {
 		u, ok := stunurl.Parse(server)
-		if !ok || u.TURN() || strings.EqualFold(u.Host, noSTUN) {
+		if !ok || u.TURN() || strings.EqualFold(u.Host, None) {
 			return fmt.Errorf("%q is not a STUN server; use HOST:PORT, or none by itself", server)
 		}
 		servers[i] = u.Addr()

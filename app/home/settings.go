@@ -30,6 +30,8 @@ type Settings struct {
 	Server      string // address server; empty for none
 	STUN        string // HOST:PORT list parted by commas; "none"; or empty for the public defaults
 	TURN        string // turn:USER:PASSWORD@HOST:PORT, or empty
+	Trackers    string // URLs parted by commas; None; or empty for the public default
+	DHT         string // Yes, No, or empty until the player has been asked
 	PortMapping bool
 	Theme       string // "system", "light" or "dark"
 }
