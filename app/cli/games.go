@@ -99,7 +99,7 @@ func (p textPrinter) sharing(e app.Sharing) {
 		p.say(fmt.Sprintf("%s also has %s (%s).", s.Name, e.Port.Local, e.Port.Protocol))
 	default:
 		p.say(strings.TrimSpace(fmt.Sprintf("%s is shared: give the game %s (%s). %s", s.Name, e.Port.Local, e.Port.Protocol, s.Hint)))
-		if s.HoldsPorts {
+		if s.HoldsPorts && s.Preset == "" {
 			p.say("If the game says that its port is in use, that is Muster holding it: join again with --free-ports.")
 		}
 	}

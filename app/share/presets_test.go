@@ -10,6 +10,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/internal/text"
 )
 
 func TestTypedPortsAndNames(t *testing.T) {
@@ -87,5 +88,20 @@ func TestMalformedPresetsAreExplainedAndCostNoOtherGame(t *testing.T) {
 		mentions(t, err, want)
 		mentions(t, err, "games.toml")
 		equal(t, "built-in games are kept", len(got) >= len(presets), true)
+	}
+}
+
+func TestNoTwoPresetsClaimOneProgram(t *testing.T) {
+	claimed := map[string]string{}
+	for _, g := range presets {
+		if len(g.Programs) == 0 || g.Hint == "" {
+			t.Errorf("%s lacks its programs or its hint", g.ID)
+		}
+		for _, name := range g.Programs {
+			if other, taken := claimed[text.Fold(name)]; taken && other != g.ID {
+				t.Errorf("%s is both %s and %s", name, other, g.ID)
+			}
+			claimed[text.Fold(name)] = g.ID
+		}
 	}
 }
