@@ -20,6 +20,7 @@ type App struct {
 	Shares  ShareControls
 	Match   MatchControls
 	Replays Replays
+	Groups  Groups
 
 	*board
 	activities  *activities
@@ -39,7 +40,9 @@ func Open(o Options) (*App, error) {
 		Room: RoomControls{acts}, Shares: ShareControls{acts, profile}, Match: MatchControls{acts}, Replays: Replays{acts, profile.dir},
 		board: b, activities: acts,
 	}
+	a.Groups = Groups{profile, acts, a.Shares, a.Leave}
 	profile.networkChanged = a.refresh
+	profile.loadGroups()
 	presets, errPresets := share.LoadPresets(profile.dir.Presets())
 	for _, text := range o.Shares {
 		game, err := presets.Parse(text)

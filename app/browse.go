@@ -29,6 +29,8 @@ func (f *Finder) browse(ctx context.Context, act *activity) {
 		return
 	}
 	f.board.background(func() { f.refreshPublic(ctx) })
+	f.board.background(func() { f.profile.watchGroups(ctx, act.update) })
+	f.board.background(func() { f.profile.watchRecent(ctx, act) })
 	for games, err := range lobby.Browse(ctx, f.profile.config()) {
 		act.update(func(v *View) { v.Games, v.GamesErr = games, err })
 	}

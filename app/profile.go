@@ -2,6 +2,7 @@ package app
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,8 +42,8 @@ func openProfile(b *board, o Options) (*Profile, error) {
 	}
 	settings, errSettings := dir.LoadSettings(o.Defaults)
 	preferences, errPreferences := dir.Preferences()
-	recent, errRecent := dir.Recent()
-	b.update(func(v *View) { v.Settings, v.Preferences, v.Recent = o.over(settings), preferences, recent })
+	_, errRecent := dir.Recent()
+	b.update(func(v *View) { v.Settings, v.Preferences = o.over(settings), preferences })
 	for _, err := range []error{err, errSettings, errPreferences, errRecent} {
 		b.problem(err)
 	}
@@ -62,7 +63,7 @@ func (p *Profile) config() lobby.Config {
 	s, o := v.Settings, p.options
 	c := lobby.Config{
 		App: skirmish.App, Rules: skirmish.Rules,
-		Name: s.Name, Server: s.Server,
+		Groups: v.Groups, Name: s.Name, Server: s.Server,
 		LANOnly: o.LAN, NoDiscovery: o.NoDiscovery, Logger: o.Logger,
 		Transport: transport.Config{
 			Network: o.Network, Port: s.Port, Bind: o.Bind,
@@ -122,6 +123,9 @@ func (p *Profile) Abandon() {
 // remember keeps the game's ID rather than its invite, as the ID still leads to
 // a friend's game after they have hosted it anew.
 func (p *Profile) remember(s lobby.State) {
+	if s.Group != nil {
+		return
+	}
 	host, _ := s.Member(s.Host)
 	r := home.Recent{Title: s.Title, Host: host.Name, ID: s.ID, Target: s.ID, Joined: time.Now()}
 	if s.Server != "" {
@@ -141,7 +145,11 @@ func (p *Profile) editRecent(edit func(home.Recent) ([]home.Recent, error), r ho
 		defer p.files.Unlock()
 		games, err := edit(r)
 		if p.board.problem(err); err == nil {
-			p.board.update(func(v *View) { v.Recent = games })
+			p.board.update(func(v *View) {
+				v.Recent = slices.DeleteFunc(games, func(g home.Recent) bool {
+					return g.Target != r.Target && !slices.ContainsFunc(v.Recent, func(shown home.Recent) bool { return shown.Target == g.Target })
+				})
+			})
 		}
 	})
 }

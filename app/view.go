@@ -31,9 +31,10 @@ type View struct {
 	Stage       Stage
 	Settings    home.Settings
 	Preferences home.Preferences
-	Recent      []home.Recent
-	Unfinished  string   // the title of a game that a crash cut this player off from; see Rejoin
-	Notices     []Notice // oldest first, until dismissed
+	Groups      []lobby.Group // the last entered first; who is online is known at Home
+	Recent      []home.Recent // those that can be joined now
+	Unfinished  string        // the title of a game that a crash cut this player off from; see Rejoin
+	Notices     []Notice      // oldest first, until dismissed
 	Network     Network
 	Games       []lobby.Listing // on the LAN
 	GamesErr    error           // why the list may be incomplete
@@ -75,6 +76,7 @@ type Attempt struct {
 	Hosting   bool
 	Host      HostOptions
 	Join      JoinOptions
+	Group     string // the ID or name given to EnterGroup, if that is what is tried
 	Step      string // what is happening now
 	Knocking  bool   // the host has been asked to let this player in
 	ReplyCode string // for the host to paste, when they cannot be reached without it
@@ -89,6 +91,7 @@ type Room struct {
 	OfferedServer string // the invite's address server, if the player has none; see KeepServer
 	Health        health.Health
 	Shares        []share.Share
+	OfferedShares []string // what this player shared in the group last time; see Groups.ResumeShares
 }
 
 // A Match is what surrounds the battlefield; Frame has the battlefield itself.

@@ -30,11 +30,13 @@ type visit struct {
 	lobby   *lobby.Lobby // the game's
 	guest   bool         // came by joining, even if the lobby has passed to them since
 	shares  shares
+	group   membership
 	counter *counter
 	played  atomic.Bool // a match has begun
 
 	monitor *health.Monitor
 	room    Room                             // as last shown
+	opened  string                           // the ID of the lobby that this player hosted last
 	invite  string                           // as last announced
 	paths   map[transport.Key]transport.Path // likewise
 }
@@ -47,6 +49,7 @@ func (v *visit) run(ctx context.Context, shared []share.Game) (err error) {
 	var helpers sync.WaitGroup
 	defer func() {
 		v.visit.Store(nil)
+		v.profile.forgetIfRemoved(v.room.Group, err)
 		cancel()
 		helpers.Wait()
 		if v.shares.Tunnel != nil {
@@ -115,6 +118,7 @@ func (v *visit) show(state lobby.State, sampled bool) {
 	}
 	room.Health = v.monitor.Health(meshMembers(state))
 	room.Shares = v.showShares(state)
+	v.showGroup(&room)
 	v.room = room
 	v.update(func(view *View) {
 		if view.Settings.Server == "" {
@@ -132,6 +136,12 @@ func (v *visit) announce(was, now lobby.State) {
 	if now.IsHost() && now.Settled && now.Invite+now.Code != v.invite {
 		v.invite = now.Invite + now.Code
 		v.board.emit(Hosting{now})
+	}
+	if now.IsHost() {
+		v.opened = now.ID
+	} else if now.Group != nil && v.opened != "" && now.ID != v.opened { // another member opened the group too
+		v.opened = ""
+		v.board.emit(Joined{now})
 	}
 	if now.ReplyCode != "" && now.ReplyCode != was.ReplyCode {
 		v.board.emit(Reply{now.ReplyCode, now.ReplyTo})

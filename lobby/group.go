@@ -260,10 +260,7 @@ func (l *Lobby) KeepGroup(ctx context.Context, name string) error {
 	return l.command(ctx, &room.Command{Action: &room.Command_KeepGroup{KeepGroup: text.Title(name)}})
 }
 
-// LeaveGroup takes this player off the group's list of members, and leaves the lobby.
+// LeaveGroup takes this player off the group's list of members. Close the lobby next, and forget the group.
 func (l *Lobby) LeaveGroup(ctx context.Context) error {
-	if err := l.ask(ctx, &room.Request{Action: &room.Request_LeaveGroup{LeaveGroup: true}}); err != nil {
-		return err
-	}
-	return l.Close()
+	return l.ask(ctx, &room.Request{Action: &room.Request_LeaveGroup{LeaveGroup: true}})
 }

@@ -217,6 +217,7 @@ func TestAGroupKeepsItsPasswordSeatsLatecomersToWatchAndCanBeLeft(t *testing.T) 
 			w.Errorf("came back as %+v", me)
 		}
 		w.ok(cy.LeaveGroup(ctx))
+		quit(cy)
 		bob.until("without Cy", func(s State) bool { return memberNames(s.Group) == "[Ada Bob* Eve*]" })
 	})
 }

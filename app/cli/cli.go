@@ -95,7 +95,7 @@ func (p *program) command() *cobra.Command {
 	}
 	p.flags.register(root)
 	root.Flags().Bool("new-window", false, "open a second copy, as another player, although one is running")
-	root.AddCommand(p.hostCommand(false), p.joinCommand(), p.hostCommand(true),
+	root.AddCommand(p.hostCommand(false), p.joinCommand(), p.groupCommand(), p.hostCommand(true),
 		p.listCommand(), p.gamesCommand(), p.doctorCommand(), p.replayCommand())
 	return root
 }

@@ -14,6 +14,13 @@ import (
 
 // hostCommand makes host, or with dedicated, serve.
 func (p *program) hostCommand(dedicated bool) *cobra.Command {
+	return p.hostingCommand(dedicated, func(cmd *cobra.Command, _ []string, o app.HostOptions, stay stayFlags) error {
+		return p.stay(cmd.Context(), stay, func(player *app.App) { player.Host(o) })
+	})
+}
+
+// hostingCommand makes a command with host's flags, which it checks before it calls run.
+func (p *program) hostingCommand(dedicated bool, run func(*cobra.Command, []string, app.HostOptions, stayFlags) error) *cobra.Command {
 	o := app.HostOptions{Dedicated: dedicated}
 	stay := stayFlags{forever: dedicated}
 	var computers int
@@ -21,7 +28,7 @@ func (p *program) hostCommand(dedicated bool) *cobra.Command {
 		Use:   "host",
 		Short: "Host one match without a window; a computer player takes the seat",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if computers < 0 || computers >= skirmish.MaxPlayers {
 				return fmt.Errorf("--computers must be from 0 to %d", skirmish.MaxPlayers-1)
 			}
@@ -41,7 +48,7 @@ func (p *program) hostCommand(dedicated bool) *cobra.Command {
 			if o.Password, err = stay.password.read(p.env); err != nil {
 				return err
 			}
-			return p.stay(cmd.Context(), stay, func(player *app.App) { player.Host(o) })
+			return run(cmd, args, o, stay)
 		},
 	}
 	mode, modes := app.Lockstep, "lockstep, bucket, rollback, snapshot or state"

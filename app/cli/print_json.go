@@ -167,6 +167,10 @@ func (p jsonPrinter) event(e app.Event) {
 		p.doctor(e.Report, nil)
 	case app.Reply:
 		p.print(replyLine{kind{"reply"}, e.Code})
+	case app.InGroup:
+		p.print(groupLineOf(e.Group))
+	case app.SharesOffered:
+		p.print(messageLine{kind{"notice"}, offerText(e)})
 	case app.Knock:
 		p.print(knockLine{kind{"knock"}, e.Name, e.Ticket})
 	case app.Link:

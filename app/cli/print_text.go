@@ -37,6 +37,10 @@ func (p textPrinter) event(e app.Event) {
 		p.nat(e.Report)
 	case app.Reply:
 		p.say("There is no link yet. Leave this running, and send " + e.To + " this reply code to paste:\n" + e.Code)
+	case app.InGroup:
+		p.say(groupText(e.Group))
+	case app.SharesOffered:
+		p.say(offerText(e))
 	case app.Knock:
 		p.say(fmt.Sprintf("Someone who gives the name %q knocks. To let them in, type: admit %s", e.Name, e.Ticket))
 	case app.Link:

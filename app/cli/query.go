@@ -20,7 +20,7 @@ func (p *program) listCommand() *cobra.Command {
 	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the games on the LAN and, with --server, the public ones",
+		Short: "List your groups, the games on the LAN and, with --server, the public ones",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if wait < 0 {
@@ -28,8 +28,13 @@ func (p *program) listCommand() *cobra.Command {
 			}
 			out := p.printer()
 			return p.withApp(app.Options{Onlooker: true, OnEvent: out.event}, func(player *app.App) error {
+				groups := make(chan []lobby.Group, 1)
+				go func() { groups <- player.Groups.List(cmd.Context(), wait) }()
 				games, hint, err := player.Finder.List(cmd.Context(), wait)
 				out.games(games)
+				for _, g := range <-groups {
+					out.event(app.InGroup{Group: g})
+				}
 				if hint != nil {
 					out.event(app.Notice{Text: hint.Error(), Problem: true})
 				}

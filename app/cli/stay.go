@@ -100,7 +100,7 @@ func (p *program) stay(ctx context.Context, f stayFlags, enter func(*app.App)) e
 	return err
 }
 
-// readLines takes reply codes and answers to knocks, one a line. A line too long
+// readLines takes reply codes and answers to questions, one a line. A line too long
 // to be either is taken in pieces, which are refused, so that it does not end the reading.
 func readLines(ctx context.Context, r io.Reader, player *app.App) {
 	for lines := bufio.NewReader(r); ; {
@@ -118,6 +118,8 @@ func readLines(ctx context.Context, r io.Reader, player *app.App) {
 			player.Room.Admit(strings.Join(words[1:], " "))
 		case words[0] == "decline":
 			player.Room.Decline(strings.Join(words[1:], " "))
+		case words[0] == "resume":
+			player.Groups.ResumeShares(true)
 		default:
 			player.Room.PasteReply(strings.TrimSpace(string(line)))
 		}

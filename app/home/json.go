@@ -11,7 +11,9 @@ import (
 // jsonVersion is the version of the files that only Muster writes.
 const jsonVersion = 1
 
-type jsonFile interface{ recentFile | preferencesFile }
+type jsonFile interface {
+	groupsFile | recentFile | preferencesFile
+}
 
 // readJSON fills file, of which version is a field.
 func readJSON[F jsonFile](path string, file *F, version *int) error {

@@ -44,7 +44,7 @@ type Set struct {
 }
 
 // New takes over the mesh's signals and its servers. Nothing is contacted before Attend or Find. With a nil
-// mesh, the Set can only watch groups.
+// mesh, the Set can only look.
 func New(c Config, mesh *transport.Mesh) *Set {
 	e := &env{Config: c, mesh: mesh, offers: offers{config: c, mesh: mesh, made: make(chan struct{})}}
 	s := &Set{env: e}
