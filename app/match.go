@@ -166,7 +166,7 @@ func (r *matchRun) announce(e match.Event) {
 		a.emit(Started{r.setup.Mode, r.namesOf(r.Seats())})
 	case match.EventLeft:
 		a.emit(Left{r.name(e.Seat), e.Tick})
-		a.inform("%s has left the match.", r.name(e.Seat))
+		a.inform("%s has left the match. The computer plays their army until they return.", r.name(e.Seat))
 	case match.EventJoined:
 		a.emit(Rejoined{r.name(e.Seat), e.Tick})
 		a.inform("%s is in the match.", r.name(e.Seat))
