@@ -157,6 +157,7 @@ func EnterGroup(ctx context.Context, c Config, g Group, open HostOptions, join J
 	open.Title, open.Seats = cmp.Or(open.Title, saved.Title, saved.Group.Name), cmp.Or(open.Seats, int(saved.Seats))
 	if open.Settings.Label == "" && open.Settings.Data == nil {
 		open.Settings = settingsOf(saved.Settings)
+		open.Settings.Content = Content{} // nobody holds it yet
 	}
 	r, err := open.room(c)
 	if err != nil {

@@ -117,5 +117,10 @@ func (s Settings) checked() (*room.Settings, error) {
 	if len(s.Data) > MaxSettings {
 		return nil, because(ErrInvalid, "the match settings are %d bytes long and the limit is %d", len(s.Data), MaxSettings)
 	}
-	return &room.Settings{Label: text.Clean(s.Label, room.MaxLabel), Data: bytes.Clone(s.Data), JoinRunning: s.JoinRunning}, nil
+	if s.Content.encoded().Unsound() {
+		return nil, because(ErrInvalid, "the match's content is %d bytes long, and must be from 1 byte to %d MiB", s.Content.Size, MaxContent>>20)
+	}
+	return &room.Settings{
+		Label: text.Clean(s.Label, room.MaxLabel), Data: bytes.Clone(s.Data), JoinRunning: s.JoinRunning, Content: s.Content.encoded(),
+	}, nil
 }

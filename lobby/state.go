@@ -41,6 +41,8 @@ type State struct {
 	Group *Group
 	// Knocks are for the host to answer, with [Lobby.Admit] or [Lobby.Decline]. There are at most eight.
 	Knocks []Knock
+	// Offers are the blobs that members hold for a later match, such as their saves.
+	Offers []Offer
 	// Chat holds the last 200 lines since this member joined.
 	Chat []Line
 	// Match is nil between matches.
@@ -107,6 +109,8 @@ type Member struct {
 	Playing bool
 	// Away is set while the host cannot hear this member.
 	Away bool
+	// Data is the game's own, such as a character or a loadout: see [Lobby.SetData]. A [Match] has it as it was at the start.
+	Data string
 }
 
 // A Knock is someone who asks to be let in. They have learned nothing of the lobby yet.
@@ -124,6 +128,8 @@ type Settings struct {
 	Data []byte
 	// JoinRunning lets newcomers take a seat in a running match. Otherwise they can only watch it.
 	JoinRunning bool
+	// Content is what every player must hold before the match, such as its map.
+	Content Content
 }
 
 // A MatchID is random and never zero.

@@ -50,6 +50,9 @@ func (l *Lobby) describe(v room.View) State {
 		s.Chat = append(s.Chat, Line(line))
 	}
 	for _, m := range r.Members {
+		for _, c := range m.Offers {
+			s.Offers = append(s.Offers, Offer{transport.Key(m.Key), contentOf(c)})
+		}
 		if !r.Dedicated || !r.Hosts(m) {
 			s.Members = append(s.Members, memberOf(m, r.Host))
 		}
@@ -74,10 +77,10 @@ func (l *Lobby) stranded(v room.View) bool {
 func memberOf(m *room.Member, host []byte) Member {
 	return Member{
 		Key: transport.Key(m.Key), Seat: transport.Seat(m.Seat), Name: m.Name, Colour: int(m.Colour), Team: int(m.Team),
-		Ready: m.Ready, Spectator: m.Spectator, Host: bytes.Equal(m.Key, host), Playing: m.Playing, Away: m.Away,
+		Ready: m.Ready, Spectator: m.Spectator, Host: bytes.Equal(m.Key, host), Playing: m.Playing, Away: m.Away, Data: string(m.Data),
 	}
 }
 
 func settingsOf(s *room.Settings) Settings {
-	return Settings{Label: s.GetLabel(), Data: s.GetData(), JoinRunning: s.GetJoinRunning()}
+	return Settings{Label: s.GetLabel(), Data: s.GetData(), JoinRunning: s.GetJoinRunning(), Content: contentOf(s.GetContent())}
 }

@@ -139,7 +139,8 @@ func (r *Room) Clean() error {
 	case r.Seats < 1, r.Seats > MaxMembers, len(r.Bans) > maxBans, len(r.Server) > MaxServer, len(strings.Join(r.Trackers, " ")) > maxTrackers, len(r.Password) > keySize,
 		len(r.Salt) > saltSize, len(r.EarlierTickets) > maxTickets, slices.ContainsFunc(r.EarlierTickets, func(t []byte) bool { return len(t) != ticketSize }),
 		len(r.Members)+len(r.Missing) > MaxMembers, len(r.GetMatch().GetPlayers()) > MaxPlayers,
-		len(r.GetSettings().GetData()) > MaxSettings, len(r.GetMatch().GetSettings().GetData()) > MaxSettings:
+		len(r.GetSettings().GetData()) > MaxSettings, len(r.GetMatch().GetSettings().GetData()) > MaxSettings,
+		r.GetSettings().GetContent().Unsound(), r.GetMatch().GetSettings().GetContent().Unsound():
 		return errors.New("a limit is exceeded")
 	case r.Match != nil && (r.Match.Id == 0 || len(r.Match.Host) != keySize):
 		return errors.New("the match has no ID or host")
@@ -178,6 +179,7 @@ func (r *Room) checkStarters() error {
 func cleanMembers(members []*Member) error {
 	for i, m := range members {
 		if len(m.Key) != keySize || find(members[:i], m.Key) != nil || len(m.Contact) > maxContact || len(m.Inbox) > inboxSize ||
+			len(m.Data) > MaxData || !soundOffers(m.Offers) ||
 			m.Seat < 0 || m.Seat >= MaxMembers || m.Colour < 0 || m.Colour >= Colours || m.Team < 0 || m.Team > MaxPlayers {
 			return errors.New("a member is malformed or listed twice")
 		}

@@ -406,6 +406,8 @@ type Member struct {
 	Session       uint64                 `protobuf:"fixed64,12,opt,name=session,proto3" json:"session,omitempty"` // changes when the member's program restarts
 	Done          uint64                 `protobuf:"varint,13,opt,name=done,proto3" json:"done,omitempty"`        // the last request of that session that was carried out
 	Benched       bool                   `protobuf:"varint,14,opt,name=benched,proto3" json:"benched,omitempty"`  // watches only because there was no place to come back to
+	Data          []byte                 `protobuf:"bytes,20,opt,name=data,proto3" json:"data,omitempty"`         // the game's own
+	Offers        []*Content             `protobuf:"bytes,21,rep,name=offers,proto3" json:"offers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +538,20 @@ func (x *Member) GetBenched() bool {
 		return x.Benched
 	}
 	return false
+}
+
+func (x *Member) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Member) GetOffers() []*Content {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
 }
 
 // Group is what makes a lobby last. Every member stores a copy.
@@ -794,6 +810,7 @@ type Settings struct {
 	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
 	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	JoinRunning   bool                   `protobuf:"varint,3,opt,name=join_running,json=joinRunning,proto3" json:"join_running,omitempty"`
+	Content       *Content               `protobuf:"bytes,4,opt,name=content,proto3" json:"content,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -849,6 +866,118 @@ func (x *Settings) GetJoinRunning() bool {
 	return false
 }
 
+func (x *Settings) GetContent() *Content {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+// Content names a blob that members fetch from each other.
+type Content struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hash          []byte                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Note          []byte                 `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Content) Reset() {
+	*x = Content{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Content) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Content) ProtoMessage() {}
+
+func (x *Content) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Content.ProtoReflect.Descriptor instead.
+func (*Content) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Content) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *Content) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Content) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
+type Offers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Offers        []*Content             `protobuf:"bytes,1,rep,name=offers,proto3" json:"offers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offers) Reset() {
+	*x = Offers{}
+	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offers) ProtoMessage() {}
+
+func (x *Offers) ProtoReflect() protoreflect.Message {
+	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offers.ProtoReflect.Descriptor instead.
+func (*Offers) Descriptor() ([]byte, []int) {
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Offers) GetOffers() []*Content {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
+}
+
 type Match struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -862,7 +991,7 @@ type Match struct {
 
 func (x *Match) Reset() {
 	*x = Match{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +1003,7 @@ func (x *Match) String() string {
 func (*Match) ProtoMessage() {}
 
 func (x *Match) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[7]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +1016,7 @@ func (x *Match) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Match.ProtoReflect.Descriptor instead.
 func (*Match) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{7}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Match) GetId() uint64 {
@@ -945,7 +1074,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1086,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[8]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1099,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{8}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hello) GetVersion() uint32 {
@@ -1068,7 +1197,7 @@ type Envelope struct {
 
 func (x *Envelope) Reset() {
 	*x = Envelope{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1209,7 @@ func (x *Envelope) String() string {
 func (*Envelope) ProtoMessage() {}
 
 func (x *Envelope) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[9]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1222,7 @@ func (x *Envelope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
 func (*Envelope) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{9}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Envelope) GetBody() isEnvelope_Body {
@@ -1216,7 +1345,7 @@ type Stance struct {
 
 func (x *Stance) Reset() {
 	*x = Stance{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1357,7 @@ func (x *Stance) String() string {
 func (*Stance) ProtoMessage() {}
 
 func (x *Stance) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[10]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1370,7 @@ func (x *Stance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stance.ProtoReflect.Descriptor instead.
 func (*Stance) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{10}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stance) GetHost() []byte {
@@ -1327,7 +1456,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1468,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[11]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1481,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{11}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Update) GetRoom() *Room {
@@ -1402,7 +1531,7 @@ type Line struct {
 
 func (x *Line) Reset() {
 	*x = Line{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1543,7 @@ func (x *Line) String() string {
 func (*Line) ProtoMessage() {}
 
 func (x *Line) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[12]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1556,7 @@ func (x *Line) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Line.ProtoReflect.Descriptor instead.
 func (*Line) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{12}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Line) GetId() uint64 {
@@ -1473,6 +1602,8 @@ type Request struct {
 	//	*Request_Name
 	//	*Request_Group
 	//	*Request_LeaveGroup
+	//	*Request_Data
+	//	*Request_Offers
 	Action        isRequest_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1480,7 +1611,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1623,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[13]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1636,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{13}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Request) GetId() uint64 {
@@ -1612,6 +1743,24 @@ func (x *Request) GetLeaveGroup() bool {
 	return false
 }
 
+func (x *Request) GetData() []byte {
+	if x != nil {
+		if x, ok := x.Action.(*Request_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetOffers() *Offers {
+	if x != nil {
+		if x, ok := x.Action.(*Request_Offers); ok {
+			return x.Offers
+		}
+	}
+	return nil
+}
+
 type isRequest_Action interface {
 	isRequest_Action()
 }
@@ -1656,6 +1805,14 @@ type Request_LeaveGroup struct {
 	LeaveGroup bool `protobuf:"varint,11,opt,name=leave_group,json=leaveGroup,proto3,oneof"`
 }
 
+type Request_Data struct {
+	Data []byte `protobuf:"bytes,20,opt,name=data,proto3,oneof"`
+}
+
+type Request_Offers struct {
+	Offers *Offers `protobuf:"bytes,21,opt,name=offers,proto3,oneof"`
+}
+
 func (*Request_Ready) isRequest_Action() {}
 
 func (*Request_Colour) isRequest_Action() {}
@@ -1675,6 +1832,10 @@ func (*Request_Name) isRequest_Action() {}
 func (*Request_Group) isRequest_Action() {}
 
 func (*Request_LeaveGroup) isRequest_Action() {}
+
+func (*Request_Data) isRequest_Action() {}
+
+func (*Request_Offers) isRequest_Action() {}
 
 // Command is a request that only the host may make.
 type Command struct {
@@ -1698,7 +1859,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1871,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[14]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1884,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{14}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Command) GetAction() isCommand_Action {
@@ -1898,7 +2059,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2071,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[15]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2084,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{15}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Result) GetId() uint64 {
@@ -1957,7 +2118,7 @@ type Yield struct {
 
 func (x *Yield) Reset() {
 	*x = Yield{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[16]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2130,7 @@ func (x *Yield) String() string {
 func (*Yield) ProtoMessage() {}
 
 func (x *Yield) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[16]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2143,7 @@ func (x *Yield) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Yield.ProtoReflect.Descriptor instead.
 func (*Yield) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{16}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Yield) GetRoom() *Room {
@@ -2026,7 +2187,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[17]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2199,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[17]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2212,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{17}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Listing) GetVersion() uint32 {
@@ -2191,7 +2352,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[18]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2203,7 +2364,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[18]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2216,7 +2377,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{18}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Entry) GetHost() []byte {
@@ -2253,7 +2414,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_lobby_internal_room_room_proto_msgTypes[19]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2426,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_lobby_internal_room_room_proto_msgTypes[19]
+	mi := &file_lobby_internal_room_room_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2278,7 +2439,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{19}
+	return file_lobby_internal_room_room_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Resume) GetVersion() uint32 {
@@ -2394,7 +2555,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05group\x18\x1a \x01(\v2\x13.muster.lobby.GroupR\x05group\x12\x12\n" +
 	"\x04code\x18\x1e \x01(\tR\x04code\x12\x1a\n" +
 	"\btrackers\x18\x1f \x03(\tR\btrackers\x12\x1c\n" +
-	"\tpublished\x18  \x01(\tR\tpublished\"\xc8\x02\n" +
+	"\tpublished\x18  \x01(\tR\tpublished\"\x8b\x03\n" +
 	"\x06Member\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04seat\x18\x02 \x01(\x05R\x04seat\x12\x12\n" +
@@ -2410,7 +2571,9 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05inbox\x18\v \x01(\fR\x05inbox\x12\x18\n" +
 	"\asession\x18\f \x01(\x06R\asession\x12\x12\n" +
 	"\x04done\x18\r \x01(\x04R\x04done\x12\x18\n" +
-	"\abenched\x18\x0e \x01(\bR\abenched\"\x80\x01\n" +
+	"\abenched\x18\x0e \x01(\bR\abenched\x12\x12\n" +
+	"\x04data\x18\x14 \x01(\fR\x04data\x12-\n" +
+	"\x06offers\x18\x15 \x03(\v2\x15.muster.lobby.ContentR\x06offers\"\x80\x01\n" +
 	"\x05Group\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x123\n" +
@@ -2428,11 +2591,18 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
 	"SavedGroup\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12&\n" +
-	"\x04room\x18\x02 \x01(\v2\x12.muster.lobby.RoomR\x04room\"W\n" +
+	"\x04room\x18\x02 \x01(\v2\x12.muster.lobby.RoomR\x04room\"\x88\x01\n" +
 	"\bSettings\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12!\n" +
-	"\fjoin_running\x18\x03 \x01(\bR\vjoinRunning\"\xae\x01\n" +
+	"\fjoin_running\x18\x03 \x01(\bR\vjoinRunning\x12/\n" +
+	"\acontent\x18\x04 \x01(\v2\x15.muster.lobby.ContentR\acontent\"E\n" +
+	"\aContent\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\fR\x04note\"7\n" +
+	"\x06Offers\x12-\n" +
+	"\x06offers\x18\x01 \x03(\v2\x15.muster.lobby.ContentR\x06offers\"\xae\x01\n" +
 	"\x05Match\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x122\n" +
 	"\bsettings\x18\x02 \x01(\v2\x16.muster.lobby.SettingsR\bsettings\x12.\n" +
@@ -2483,7 +2653,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x16\n" +
 	"\x06colour\x18\x03 \x01(\x05R\x06colour\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"\xd2\x02\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\x98\x03\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x05ready\x18\x02 \x01(\bH\x00R\x05ready\x12\x18\n" +
@@ -2497,7 +2667,9 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05group\x18\n" +
 	" \x01(\v2\x13.muster.lobby.GroupH\x00R\x05group\x12!\n" +
 	"\vleave_group\x18\v \x01(\bH\x00R\n" +
-	"leaveGroupB\b\n" +
+	"leaveGroup\x12\x14\n" +
+	"\x04data\x18\x14 \x01(\fH\x00R\x04data\x12.\n" +
+	"\x06offers\x18\x15 \x01(\v2\x14.muster.lobby.OffersH\x00R\x06offersB\b\n" +
 	"\x06action\"\xbb\x02\n" +
 	"\aCommand\x12\x14\n" +
 	"\x04kick\x18\x01 \x01(\fH\x00R\x04kick\x12\x16\n" +
@@ -2593,7 +2765,7 @@ func file_lobby_internal_room_room_proto_rawDescGZIP() []byte {
 }
 
 var file_lobby_internal_room_room_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lobby_internal_room_room_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_lobby_internal_room_room_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_lobby_internal_room_room_proto_goTypes = []any{
 	(Code)(0),           // 0: muster.lobby.Code
 	(*Room)(nil),        // 1: muster.lobby.Room
@@ -2603,49 +2775,55 @@ var file_lobby_internal_room_room_proto_goTypes = []any{
 	(*Note)(nil),        // 5: muster.lobby.Note
 	(*SavedGroup)(nil),  // 6: muster.lobby.SavedGroup
 	(*Settings)(nil),    // 7: muster.lobby.Settings
-	(*Match)(nil),       // 8: muster.lobby.Match
-	(*Hello)(nil),       // 9: muster.lobby.Hello
-	(*Envelope)(nil),    // 10: muster.lobby.Envelope
-	(*Stance)(nil),      // 11: muster.lobby.Stance
-	(*Update)(nil),      // 12: muster.lobby.Update
-	(*Line)(nil),        // 13: muster.lobby.Line
-	(*Request)(nil),     // 14: muster.lobby.Request
-	(*Command)(nil),     // 15: muster.lobby.Command
-	(*Result)(nil),      // 16: muster.lobby.Result
-	(*Yield)(nil),       // 17: muster.lobby.Yield
-	(*Listing)(nil),     // 18: muster.lobby.Listing
-	(*Entry)(nil),       // 19: muster.lobby.Entry
-	(*Resume)(nil),      // 20: muster.lobby.Resume
+	(*Content)(nil),     // 8: muster.lobby.Content
+	(*Offers)(nil),      // 9: muster.lobby.Offers
+	(*Match)(nil),       // 10: muster.lobby.Match
+	(*Hello)(nil),       // 11: muster.lobby.Hello
+	(*Envelope)(nil),    // 12: muster.lobby.Envelope
+	(*Stance)(nil),      // 13: muster.lobby.Stance
+	(*Update)(nil),      // 14: muster.lobby.Update
+	(*Line)(nil),        // 15: muster.lobby.Line
+	(*Request)(nil),     // 16: muster.lobby.Request
+	(*Command)(nil),     // 17: muster.lobby.Command
+	(*Result)(nil),      // 18: muster.lobby.Result
+	(*Yield)(nil),       // 19: muster.lobby.Yield
+	(*Listing)(nil),     // 20: muster.lobby.Listing
+	(*Entry)(nil),       // 21: muster.lobby.Entry
+	(*Resume)(nil),      // 22: muster.lobby.Resume
 }
 var file_lobby_internal_room_room_proto_depIdxs = []int32{
 	7,  // 0: muster.lobby.Room.settings:type_name -> muster.lobby.Settings
 	2,  // 1: muster.lobby.Room.members:type_name -> muster.lobby.Member
 	2,  // 2: muster.lobby.Room.missing:type_name -> muster.lobby.Member
-	8,  // 3: muster.lobby.Room.match:type_name -> muster.lobby.Match
+	10, // 3: muster.lobby.Room.match:type_name -> muster.lobby.Match
 	3,  // 4: muster.lobby.Room.group:type_name -> muster.lobby.Group
-	4,  // 5: muster.lobby.Group.members:type_name -> muster.lobby.GroupMember
-	1,  // 6: muster.lobby.SavedGroup.room:type_name -> muster.lobby.Room
-	7,  // 7: muster.lobby.Match.settings:type_name -> muster.lobby.Settings
-	2,  // 8: muster.lobby.Match.players:type_name -> muster.lobby.Member
-	11, // 9: muster.lobby.Envelope.stance:type_name -> muster.lobby.Stance
-	12, // 10: muster.lobby.Envelope.update:type_name -> muster.lobby.Update
-	14, // 11: muster.lobby.Envelope.request:type_name -> muster.lobby.Request
-	1,  // 12: muster.lobby.Envelope.claim:type_name -> muster.lobby.Room
-	17, // 13: muster.lobby.Envelope.yield:type_name -> muster.lobby.Yield
-	1,  // 14: muster.lobby.Update.room:type_name -> muster.lobby.Room
-	13, // 15: muster.lobby.Update.lines:type_name -> muster.lobby.Line
-	16, // 16: muster.lobby.Update.results:type_name -> muster.lobby.Result
-	15, // 17: muster.lobby.Request.command:type_name -> muster.lobby.Command
-	3,  // 18: muster.lobby.Request.group:type_name -> muster.lobby.Group
-	7,  // 19: muster.lobby.Command.settings:type_name -> muster.lobby.Settings
-	0,  // 20: muster.lobby.Result.code:type_name -> muster.lobby.Code
-	1,  // 21: muster.lobby.Yield.room:type_name -> muster.lobby.Room
-	2,  // 22: muster.lobby.Resume.members:type_name -> muster.lobby.Member
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	8,  // 5: muster.lobby.Member.offers:type_name -> muster.lobby.Content
+	4,  // 6: muster.lobby.Group.members:type_name -> muster.lobby.GroupMember
+	1,  // 7: muster.lobby.SavedGroup.room:type_name -> muster.lobby.Room
+	8,  // 8: muster.lobby.Settings.content:type_name -> muster.lobby.Content
+	8,  // 9: muster.lobby.Offers.offers:type_name -> muster.lobby.Content
+	7,  // 10: muster.lobby.Match.settings:type_name -> muster.lobby.Settings
+	2,  // 11: muster.lobby.Match.players:type_name -> muster.lobby.Member
+	13, // 12: muster.lobby.Envelope.stance:type_name -> muster.lobby.Stance
+	14, // 13: muster.lobby.Envelope.update:type_name -> muster.lobby.Update
+	16, // 14: muster.lobby.Envelope.request:type_name -> muster.lobby.Request
+	1,  // 15: muster.lobby.Envelope.claim:type_name -> muster.lobby.Room
+	19, // 16: muster.lobby.Envelope.yield:type_name -> muster.lobby.Yield
+	1,  // 17: muster.lobby.Update.room:type_name -> muster.lobby.Room
+	15, // 18: muster.lobby.Update.lines:type_name -> muster.lobby.Line
+	18, // 19: muster.lobby.Update.results:type_name -> muster.lobby.Result
+	17, // 20: muster.lobby.Request.command:type_name -> muster.lobby.Command
+	3,  // 21: muster.lobby.Request.group:type_name -> muster.lobby.Group
+	9,  // 22: muster.lobby.Request.offers:type_name -> muster.lobby.Offers
+	7,  // 23: muster.lobby.Command.settings:type_name -> muster.lobby.Settings
+	0,  // 24: muster.lobby.Result.code:type_name -> muster.lobby.Code
+	1,  // 25: muster.lobby.Yield.room:type_name -> muster.lobby.Room
+	2,  // 26: muster.lobby.Resume.members:type_name -> muster.lobby.Member
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_lobby_internal_room_room_proto_init() }
@@ -2653,7 +2831,7 @@ func file_lobby_internal_room_room_proto_init() {
 	if File_lobby_internal_room_room_proto != nil {
 		return
 	}
-	file_lobby_internal_room_room_proto_msgTypes[9].OneofWrappers = []any{
+	file_lobby_internal_room_room_proto_msgTypes[11].OneofWrappers = []any{
 		(*Envelope_Stance)(nil),
 		(*Envelope_Update)(nil),
 		(*Envelope_Request)(nil),
@@ -2661,7 +2839,7 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Envelope_Overrule)(nil),
 		(*Envelope_Yield)(nil),
 	}
-	file_lobby_internal_room_room_proto_msgTypes[13].OneofWrappers = []any{
+	file_lobby_internal_room_room_proto_msgTypes[15].OneofWrappers = []any{
 		(*Request_Ready)(nil),
 		(*Request_Colour)(nil),
 		(*Request_Team)(nil),
@@ -2672,8 +2850,10 @@ func file_lobby_internal_room_room_proto_init() {
 		(*Request_Name)(nil),
 		(*Request_Group)(nil),
 		(*Request_LeaveGroup)(nil),
+		(*Request_Data)(nil),
+		(*Request_Offers)(nil),
 	}
-	file_lobby_internal_room_room_proto_msgTypes[14].OneofWrappers = []any{
+	file_lobby_internal_room_room_proto_msgTypes[16].OneofWrappers = []any{
 		(*Command_Kick)(nil),
 		(*Command_Renew)(nil),
 		(*Command_Password)(nil),
@@ -2691,7 +2871,7 @@ func file_lobby_internal_room_room_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lobby_internal_room_room_proto_rawDesc), len(file_lobby_internal_room_room_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,8 +1,11 @@
 package room
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 )
 
 // Apply carries out a member's request, other than a line of chat.
@@ -17,6 +20,10 @@ func (r *Room) Apply(m *Member, req *Request) *Refusal {
 			return Refuse(Code_INVALID, "choose a team from 1 to %d, or 0 for none", MaxPlayers)
 		}
 		m.Team = action.Team
+	case *Request_Data:
+		return m.setData(action.Data)
+	case *Request_Offers:
+		return m.setOffers(action.Offers.GetOffers())
 	case *Request_Spectator:
 		return r.setSpectator(m, action.Spectator)
 	case *Request_Name:
@@ -64,8 +71,7 @@ func (r *Room) setSpectator(m *Member, on bool) *Refusal {
 
 // SetSettings reports whether s is a change, in which case everyone must agree again.
 func (r *Room) SetSettings(s *Settings) bool {
-	old := r.GetSettings()
-	if old.GetLabel() == s.Label && slices.Equal(old.GetData(), s.Data) && old.GetJoinRunning() == s.JoinRunning {
+	if proto.Equal(cmp.Or(r.Settings, new(Settings)), s) {
 		return false
 	}
 	r.Settings = s
@@ -100,7 +106,7 @@ func (r *Room) Start(id uint64) *Refusal {
 		r.Match.SeatsUsed |= 1 << m.Seat
 	}
 	for _, m := range players {
-		r.Match.Players = append(r.Match.Players, &Member{Key: m.Key, Seat: m.Seat, Name: m.Name, Colour: m.Colour, Team: m.Team, Playing: true})
+		r.Match.Players = append(r.Match.Players, &Member{Key: m.Key, Seat: m.Seat, Name: m.Name, Colour: m.Colour, Team: m.Team, Data: m.Data, Playing: true})
 	}
 	return nil
 }
