@@ -23,6 +23,8 @@ const (
 type lab struct {
 	*natlab.Lab
 	t *testing.T
+	// env is added to the environment of the programs that it starts.
+	env []string
 }
 
 func newLab(t *testing.T) lab {
@@ -33,7 +35,7 @@ func newLab(t *testing.T) lab {
 	l, err := natlab.New()
 	check(t, err)
 	t.Cleanup(func() { check(t, l.Close()) })
-	return lab{l, t}
+	return lab{Lab: l, t: t}
 }
 
 func check(t *testing.T, err error) {

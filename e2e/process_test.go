@@ -57,6 +57,7 @@ func (l lab) startCommand(host *natlab.Host, name string, cmd *exec.Cmd) *proces
 	check(l.t, err)
 	defer stdin.Close()
 	p.stdin, cmd.Stdin, cmd.Stdout, cmd.Stderr = toStdin, stdin, &p.stdout, &p.stderr
+	cmd.Env = append(cmd.Environ(), l.env...)
 	p.Process, err = host.Start(cmd)
 	check(l.t, err)
 	l.t.Cleanup(func() {

@@ -23,14 +23,15 @@ const server = natlab.ServerIP + ":3478"
 // no socket is open before then. Lines that begin "signal" reach the other end. The dialler also prints
 // "echo", and "direct" or "relayed", each with the time.
 type endpoint struct {
+	setting
 	dial  bool
 	in    *bufio.Scanner
 	start time.Time
 }
 
 // runEndpoint returns only on failure; the benchmark ends the process.
-func runEndpoint(contestant string, dial bool) error {
-	e := &endpoint{dial: dial, in: bufio.NewScanner(os.Stdin)}
+func runEndpoint(contestant string, dial bool, s setting) error {
+	e := &endpoint{setting: s, dial: dial, in: bufio.NewScanner(os.Stdin)}
 	switch contestant {
 	case muster:
 		return e.muster()
@@ -70,10 +71,7 @@ func (e *endpoint) signals(take func(kind, value string) error) {
 func (e *endpoint) muster() error {
 	ctx, identity := context.Background(), transport.NewIdentity()
 	e.awaitStart()
-	mesh, err := transport.Listen(ctx, transport.Config{Identity: identity, NoPortMap: true, Servers: transport.Servers{
-		STUN: []string{server},
-		TURN: []transport.TURNServer{{Addr: server, Username: natlab.TURNUser, Password: natlab.TURNPassword}},
-	}})
+	mesh, err := transport.Listen(ctx, transport.Config{Identity: identity, NoPortMap: true, Servers: e.musterServers()})
 	if err != nil {
 		return err
 	}
@@ -130,9 +128,9 @@ func (e *endpoint) muster() error {
 	return e.awaitEnd()
 }
 
-func newAgent(tuned bool) (*ice.Agent, error) {
+func (e *endpoint) newAgent(tuned bool) (*ice.Agent, error) {
 	var urls []*stun.URI
-	for _, text := range []string{"stun:" + server, "turn:" + server + "?transport=udp", "turn:" + server + "?transport=tcp"} {
+	for _, text := range e.iceURLs() {
 		url, err := stun.ParseURI(text)
 		if err != nil {
 			return nil, err
@@ -151,12 +149,12 @@ func newAgent(tuned bool) (*ice.Agent, error) {
 		options = append(options, ice.WithSrflxAcceptanceMinWait(0), ice.WithPrflxAcceptanceMinWait(0),
 			ice.WithRelayAcceptanceMinWait(500*time.Millisecond), ice.WithCheckInterval(50*time.Millisecond))
 	}
-	return ice.NewAgentWithOptions(options...)
+	return ice.NewAgentWithOptions(append(options, e.iceOptions()...)...)
 }
 
 // ice trickles its candidates.
 func (e *endpoint) ice(tuned bool) error {
-	agent, err := newAgent(tuned)
+	agent, err := e.newAgent(tuned)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (p *pair) run(contestants []string, tries, birthdayTries int) error {
 	for i := range max(tries, birthdayTries) {
 		for _, name := range contestants {
 			if i < tries || name == muster && p.birthday() {
-				o, err := try(name, sites[i%2], sites[1-i%2])
+				o, err := p.try(name, sites[i%2], sites[1-i%2])
 				if err != nil {
 					return fmt.Errorf("%s, %s: %w", p, name, err)
 				}
@@ -60,7 +60,9 @@ func (p *pair) build() (lab *natlab.Lab, sites [2]*natlab.Site, err error) {
 			return lab, sites, err
 		}
 	}
-	_, err = lab.Coturn()
+	if _, err = lab.Coturn(); err == nil && p.confined() {
+		err = servePort443(lab)
+	}
 	return lab, sites, err
 }
 
@@ -72,7 +74,10 @@ type child struct {
 }
 
 // start runs an endpoint behind a router that has forgotten everything, and waits until it is ready.
-func start(site *natlab.Site, args ...string) (*child, error) {
+func (p *pair) start(site *natlab.Site, args ...string) (*child, error) {
+	if p.confined() {
+		args = append(args, "-network", string(site.Kind))
+	}
 	self, err := os.Executable()
 	if err = errors.Join(err, site.Flush()); err != nil {
 		return nil, err
@@ -131,10 +136,10 @@ func (c *child) relay(other *child, results chan<- []string) {
 	}
 }
 
-func try(contestant string, dialling, accepting *natlab.Site) (o outcome, err error) {
+func (p *pair) try(contestant string, dialling, accepting *natlab.Site) (o outcome, err error) {
 	quiet.Lock()
-	dialler, err := start(dialling, "-endpoint", contestant, "-dial")
-	acceptor, err2 := start(accepting, "-endpoint", contestant)
+	dialler, err := p.start(dialling, "-endpoint", contestant, "-dial")
+	acceptor, err2 := p.start(accepting, "-endpoint", contestant)
 	quiet.Unlock()
 	for _, c := range []*child{dialler, acceptor} {
 		if c != nil {

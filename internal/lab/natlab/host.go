@@ -21,8 +21,10 @@ type Host struct {
 	Name    string
 	IP, IP6 netip.Addr // IP6 is zero unless the site has IPv6
 
-	lab   *Lab
-	netns *os.File
+	lab      *Lab
+	netns    *os.File
+	env      []string
+	resolver string // a file to stand in for /etc/resolv.conf
 }
 
 func (l *Lab) newHost(name string, forwards bool) (*Host, error) {
@@ -151,6 +153,7 @@ func (h *Host) Start(cmd *exec.Cmd) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.prepare(cmd)
 	p, started := &Process{done: make(chan struct{})}, make(chan error)
 	go func() {
 		defer close(p.done)

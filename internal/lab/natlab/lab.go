@@ -53,6 +53,7 @@ type Lab struct {
 
 	mu                          sync.Mutex
 	hosts                       []*Host
+	dir                         string // for servers' files; empty until one is needed
 	names                       map[string]bool
 	links, natIPs, lans, shared int // how many of each are taken
 }
@@ -122,7 +123,7 @@ func (l *Lab) Close() error {
 		return nil
 	}
 	l.closed = true
-	err := l.wire.close()
+	err := errors.Join(l.wire.close(), os.RemoveAll(l.dir))
 	for _, h := range l.hosts {
 		err = errors.Join(err, h.netns.Close())
 	}

@@ -89,6 +89,10 @@ func (l *Lab) Carrier(name string, o SiteOptions) (*Site, error) {
 func (l *Lab) addSite(name string, o SiteOptions) (*Site, error) {
 	o.Kind, o.Subnet = cmp.Or(o.Kind, PortRestricted), cmp.Or(o.Subnet, defaultSubnet)
 	o.UDPTimeout = max(cmp.Or(o.UDPTimeout, 30*time.Second), time.Second)
+	kind := o.Kind
+	if slices.Contains(Confined, kind) {
+		o.Kind, o.IPv6 = PortRestricted, o.IPv6 || kind == IPv6Only
+	}
 	switch {
 	case !slices.Contains(Kinds, o.Kind):
 		return nil, fmt.Errorf("there is no kind %q: choose from %v", o.Kind, Kinds)
@@ -100,11 +104,11 @@ func (l *Lab) addSite(name string, o SiteOptions) (*Site, error) {
 	if err := l.claim(name); err != nil {
 		return nil, err
 	}
-	s := &Site{Name: name, Kind: o.Kind, lab: l, options: o, upstream: l.core}
+	s := &Site{Name: name, Kind: kind, lab: l, options: o, upstream: l.core}
 	if o.Behind != nil {
 		s.upstream = o.Behind.Router
 	}
-	for _, step := range []func() error{s.number, s.buildWAN, s.buildLAN, s.buildNAT} {
+	for _, step := range []func() error{s.number, s.buildWAN, s.buildLAN, s.buildNAT, s.confine} {
 		if err := step(); err != nil {
 			return nil, fmt.Errorf("site %s: %w", name, err)
 		}
