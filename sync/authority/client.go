@@ -32,6 +32,7 @@ type client struct {
 	changes   []match.Event
 	events    []Entity
 	heard     time.Duration
+	excused   time.Duration // when this computer was last away itself
 	nextHello time.Duration
 	result    *Result
 	err       error
@@ -101,12 +102,16 @@ func (c *client) refused(now time.Duration, why refusal) {
 
 // lose ends the match for want of an authority, unless that had ended it anyway.
 func (c *client) lose(why string) {
+	c.giveUp(fmt.Errorf("%w, the computer that was running it: %s; start or join another match", ErrAuthorityLost, why))
+}
+
+func (c *client) giveUp(err error) {
 	switch {
 	case c.finished():
 	case c.bulletin.phase == Over:
 		c.finish()
 	default:
-		c.err = fmt.Errorf("%w, the computer that was running it: %s; start or join another match", ErrAuthorityLost, why)
+		c.err = err
 	}
 }
 
@@ -171,9 +176,9 @@ func (c *client) phase(now time.Duration) Phase {
 }
 
 func (c *client) update(now time.Duration) {
-	if c.bulletin.version == 0 && now > c.LoadTimeout && !c.finished() {
+	if c.bulletin.version == 0 && now-c.excused > c.LoadTimeout && !c.finished() {
 		c.err = fmt.Errorf("%w: the computer that runs it did not answer in %v; join again", ErrLate, c.LoadTimeout)
-	} else if c.bulletin.version > 0 && c.outOfPatience(now-c.heard) {
+	} else if c.bulletin.version > 0 && c.outOfPatience(now-max(c.heard, c.excused)) {
 		c.lose(fmt.Sprintf("nothing has come from it for %v", c.Patience))
 	}
 	if c.finished() {

@@ -70,7 +70,8 @@ type Config struct {
 
 	LoadTimeout time.Duration // how long the start waits for a player; 0 means 30 s
 	// Patience is how long a client waits for a silent authority, and a dedicated one for vanished
-	// players; 0 means 30 s, and a negative value for ever.
+	// players; 0 means 30 s, and a negative value for ever. It starts afresh when this computer
+	// wakes, or its own network comes back.
 	Patience time.Duration
 }
 

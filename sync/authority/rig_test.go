@@ -92,7 +92,7 @@ func (r *rig) step() {
 			if !ok {
 				break
 			}
-			r.server.receive(r.now, keyOf(e.seat), e.seat, data)
+			r.server.receive(r.now, sender{key: keyOf(e.seat), seat: e.seat}, data)
 		}
 	}
 	if !r.frozen {

@@ -39,6 +39,7 @@ type server struct {
 	tick     clock.Tick
 	lost     time.Duration // by which the frames are behind the time
 	lonely   time.Duration // when a player was last there
+	excused  time.Duration // when this computer was last away itself
 	ended    time.Duration
 	doomed   time.Duration // when to give up, having learnt that this match began before a restart
 	done     bool
@@ -55,7 +56,15 @@ func newServer(s *schema, game Game, instance uint32, stats *Stats, post func(tr
 	return sv
 }
 
-func (s *server) receive(now time.Duration, from transport.Key, meshSeat transport.Seat, data []byte) {
+// A sender is what the mesh knows of whoever sent a message.
+type sender struct {
+	key       transport.Key
+	seat      transport.Seat
+	spectator bool
+}
+
+func (s *server) receive(now time.Duration, who sender, data []byte) {
+	from := who.key
 	r, version, kind, session := open(data)
 	i := slices.IndexFunc(s.remotes, func(c *remote) bool { return c.key == from && c.out.session == session })
 	switch {
@@ -67,7 +76,7 @@ func (s *server) receive(now time.Duration, from transport.Key, meshSeat transpo
 		if h := readHello(r); !r.Done() {
 			s.stats.Malformed++
 		} else if i < 0 {
-			s.admit(now, from, meshSeat, session, h)
+			s.admit(now, who, session, h)
 		} else {
 			s.remotes[i].heard = now
 			s.remotes[i].clocked(now - s.lost - h.stamp)
@@ -100,7 +109,8 @@ func (s *server) refuse(to transport.Key, session uint32, why refusal) {
 	s.post(to, w.Data())
 }
 
-func (s *server) admit(now time.Duration, key transport.Key, meshSeat transport.Seat, session uint32, h hello) {
+func (s *server) admit(now time.Duration, who sender, session uint32, h hello) {
+	key := who.key
 	switch {
 	case h.fingerprint != s.fingerprint():
 		s.refuse(key, session, refuseMismatch)
@@ -114,9 +124,10 @@ func (s *server) admit(now time.Duration, key transport.Key, meshSeat transport.
 	}
 	s.forget(key, false)
 	seat := s.seating.of(key)
-	// A seat changes hands only once the game has been told that its player left.
-	if seat < 0 && h.join && s.seating.give(meshSeat, key, s.present()|s.bulletin.playing) {
-		seat = meshSeat
+	if who.spectator {
+		seat = transport.NoSeat
+	} else if seat < 0 && h.join && s.seating.give(who.seat, key, s.present()|s.bulletin.playing) {
+		seat = who.seat // which changes hands only once the game has been told that its player left
 	}
 	c := &remote{key: key, heard: now, feed: new(snapshotFeed)}
 	c.out = outbox{seat: seat, session: session, stats: s.stats, post: func(data []byte) { s.post(key, data) }}
@@ -149,15 +160,27 @@ func (s *server) forget(key transport.Key, onPurpose bool) {
 // deadline returns when the next frame is due.
 func (s *server) deadline() time.Duration { return s.lost + s.duration(float64(s.world.frame+1)) }
 
+// excuse notes that this computer has been away until now. If it still is, no frame is run for the moment.
+func (s *server) excuse(now time.Duration, still bool) {
+	s.excused, s.lonely = now, now
+	if ahead := s.deadline() - now; still && ahead < s.duration(1) {
+		s.stall(s.duration(1) - ahead)
+	}
+}
+
+func (s *server) stall(d time.Duration) {
+	if s.lost += d; s.bulletin.phase == Running {
+		s.bulletin.stalled += d
+		s.bulletin.version++
+	}
+}
+
 // update runs the frames that are due.
 func (s *server) update(now time.Duration) {
 	if behind := now - s.deadline(); behind > maxCatchUp {
-		if s.lost += behind; s.bulletin.phase == Running {
-			s.bulletin.stalled += behind
-			s.bulletin.version++
-		}
+		s.stall(behind)
 	}
-	s.remotes = slices.DeleteFunc(s.remotes, func(c *remote) bool { return now-c.heard > dropAfter })
+	s.remotes = slices.DeleteFunc(s.remotes, func(c *remote) bool { return now-max(c.heard, s.excused) > dropAfter })
 	for s.err == nil && !s.done && now >= s.deadline() {
 		s.step(now, s.world.frame+1)
 	}
@@ -258,7 +281,7 @@ func (s *server) load(now time.Duration, f frame, present seatSet) {
 		if now >= s.doomed {
 			s.err = fmt.Errorf("%w: this computer was running it, and its world ended with the program; start a new match", ErrAuthorityLost)
 		}
-	case waiting != 0 && now < s.LoadTimeout, len(s.seating) == 0:
+	case waiting != 0 && now-s.excused < s.LoadTimeout, len(s.seating) == 0:
 	case waiting == 0 || slices.ContainsFunc(present.seats(), func(seat transport.Seat) bool { return s.seating[seat].key != s.Authority }):
 		s.enter(Running, f)
 	default:

@@ -10,15 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/sync/internal/absence"
 	"github.com/muster/muster/transport"
 )
 
 // maxReads bounds the messages that one Update takes, so that a flood cannot hold up a frame.
 const maxReads = 4096
-
-// relinkWait is how long the authority's link may stay down while others work. After an outage of
-// our own they come back one by one.
-const relinkWait = 5 * time.Second
 
 // A Session is one peer's part in a match. Its methods are safe for concurrent use, but must not be
 // called from the Game or from Config's functions.
@@ -30,7 +27,7 @@ type Session struct {
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 	timer   *time.Timer
-	calm    func()
+	release func()
 
 	mu      sync.Mutex
 	schema  *schema
@@ -40,7 +37,7 @@ type Session struct {
 	message transport.Message
 	// The authority's own player is a client like any other, whose messages go through these.
 	toServer, toClient [][]byte
-	blameless          time.Duration // when the authority's link was last up, or no other was
+	absence            absence.Watch
 	reporter           reporter
 	changesSeen        int64
 	err                error
@@ -69,7 +66,7 @@ func Start(ctx context.Context, mesh *transport.Mesh, game Game, c Config) (*Ses
 		return nil, err
 	}
 	s := &Session{
-		mesh: mesh, channel: channel, schema: schema, began: time.Now(), calm: mesh.Urgent(),
+		mesh: mesh, channel: channel, schema: schema, began: time.Now(), release: mesh.Urgent(),
 		ready: make(chan struct{}, 1),
 	}
 	if inCharge {
@@ -120,6 +117,7 @@ func (s *Session) Update() (Status, error) {
 	defer s.mu.Unlock()
 	now := time.Since(s.began)
 	if s.err == nil {
+		s.watchSelf(now)
 		s.receive(now)
 		s.watchLinks(now)
 		s.run(now)
@@ -133,7 +131,8 @@ func (s *Session) receive(now time.Duration) {
 		case !s.channel.TryReceive(m):
 			return
 		case s.server != nil && (m.Seat != transport.NoSeat || s.server.seating.of(m.From) >= 0):
-			s.server.receive(now, m.From, m.Seat, m.Data)
+			p, _ := s.mesh.Peer(m.From)
+			s.server.receive(now, sender{m.From, m.Seat, p.Spectator}, m.Data)
 		case s.server == nil && m.From == s.schema.Authority:
 			s.client.receive(now, m.Data)
 		}
@@ -149,21 +148,34 @@ func (s *Session) watchLinks(now time.Duration) {
 		return
 	default:
 	}
-	if s.server != nil {
-		for _, c := range slices.Backward(s.server.remotes) {
-			p, down, onPurpose := s.link(c.key)
-			if c.out.capacity = p.Health.AvailableRate; down {
-				s.server.forget(c.key, onPurpose)
-			}
+	if s.server == nil {
+		if _, _, onPurpose := s.link(s.schema.Authority); onPurpose {
+			s.client.lose("it has left")
 		}
 		return
 	}
-	if _, down, onPurpose := s.link(s.schema.Authority); onPurpose {
-		s.client.lose("it has left")
-	} else if !down || s.client.bulletin.version == 0 || !s.hearsOthers() {
-		s.blameless = now
-	} else if now-s.blameless > relinkWait {
-		s.client.lose("it has stopped answering")
+	for _, c := range slices.Backward(s.server.remotes) {
+		p, down, onPurpose := s.link(c.key)
+		if c.out.capacity = p.Health.AvailableRate; onPurpose || down && now-s.server.excused > dropAfter {
+			s.server.forget(c.key, onPurpose)
+		}
+	}
+}
+
+// watchSelf keeps a silence from being held against the others while this computer is the one away.
+// An authority with no network also holds the game still, for as long as its clients would wait for it.
+func (s *Session) watchSelf(now time.Duration) {
+	switch away := s.absence.Poll(now, s.mesh.Outage()); {
+	case !away.Away, s.server != nil && s.schema.outOfPatience(away.Offline):
+	case s.server == nil && away.Offline > absence.LongestWait && s.schema.outOfPatience(away.Offline):
+		s.client.giveUp(fmt.Errorf("%w: %w", ErrAuthorityLost, absence.ErrOffline))
+	default:
+		if s.client != nil {
+			s.client.excused = now
+		}
+		if s.server != nil {
+			s.server.excuse(now, away.Ongoing)
+		}
 	}
 }
 
@@ -172,12 +184,6 @@ func (s *Session) link(k transport.Key) (p transport.Peer, down, onPurpose bool)
 	down = k != s.mesh.Key() && (!known || p.State == transport.Down)
 	_, goodbye := errors.AsType[*transport.GoodbyeError](p.Err)
 	return p, down, down && goodbye
-}
-
-// hearsOthers reports whether any link works, so that a silence is not this peer's own fault.
-func (s *Session) hearsOthers() bool {
-	peers, _ := s.mesh.Peers()
-	return slices.ContainsFunc(peers, func(p transport.Peer) bool { return p.State == transport.Linked })
 }
 
 func (s *Session) run(now time.Duration) {
@@ -212,7 +218,7 @@ func (s *Session) deliver(now time.Duration) {
 	}
 	s.toClient = s.toClient[:0]
 	for _, data := range s.toServer {
-		s.server.receive(now, s.mesh.Key(), s.mesh.Seat(), data)
+		s.server.receive(now, sender{key: s.mesh.Key(), seat: s.mesh.Seat()}, data)
 	}
 	s.toServer = s.toServer[:0]
 }
@@ -316,6 +322,6 @@ func (s *Session) leave() {
 	s.timer.Stop()
 	s.mu.Unlock()
 	s.wake()
-	s.calm()
+	s.release()
 	_ = s.channel.Close() // fails only if the mesh has closed it already
 }

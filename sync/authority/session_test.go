@@ -71,7 +71,7 @@ func (tb *table) crash(i int) {
 // until draws frames on every peer until done holds.
 func (tb *table) until(what string, done func() bool) {
 	tb.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); {
+	for deadline := time.Now().Add(11 * time.Minute); !done(); {
 		if time.Sleep(drawEvery); time.Now().After(deadline) {
 			tb.t.Fatalf("never saw %s: %+v, %v", what, tb.statuses, tb.errs)
 		}
@@ -267,7 +267,7 @@ func TestLosingTheAuthorityEndsTheMatch(t *testing.T) {
 		within    time.Duration
 	}{
 		"it closes":        {false, func(tb *table) { tb.must(tb.sessions[0].Close()) }, time.Second},
-		"a player crashes": {false, func(tb *table) { tb.crash(0) }, 16 * time.Second},
+		"a player crashes": {false, func(tb *table) { tb.crash(0) }, 31 * time.Second},
 		"a server crashes": {true, func(tb *table) { tb.crash(0) }, 31 * time.Second},
 		"it restarts": {false, func(tb *table) {
 			tb.Restart(0)

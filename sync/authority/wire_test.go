@@ -86,7 +86,7 @@ func replay(t testing.TB, mode Mode, lines []line) (*rig, *end) {
 	e.post, r.server.post = func([]byte) {}, func(transport.Key, []byte) {}
 	for _, l := range lines {
 		if l.byClient {
-			r.server.receive(l.at, keyOf(0), 0, l.data)
+			r.server.receive(l.at, sender{key: keyOf(0), seat: 0}, l.data)
 		} else {
 			e.receive(l.at, l.data)
 		}
@@ -121,7 +121,7 @@ func TestAnotherVersionIsToldSo(t *testing.T) {
 		data[0] += 1 << 4
 		e.receive(0, data)
 	}
-	r.server.receive(0, keyOf(0), 0, []byte{(protocolVersion + 1) << 4, 1, 0, 0, 0})
+	r.server.receive(0, sender{key: keyOf(0), seat: 0}, []byte{(protocolVersion + 1) << 4, 1, 0, 0, 0})
 	if e.err == nil || !strings.Contains(e.err.Error(), "version 2 and this one version 1") {
 		t.Error(e.err)
 	}

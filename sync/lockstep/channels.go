@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/muster/muster/sync/internal/absence"
 	"github.com/muster/muster/sync/lockstep/internal/roster"
 	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
@@ -40,6 +41,7 @@ type channels struct {
 	polled       time.Duration
 	wakeAt       time.Duration // when the loop's timer fires
 	links        map[transport.Key]*link
+	absence      absence.Watch
 	message      transport.Message
 }
 
@@ -83,7 +85,7 @@ func (c *channels) collect(n *node) {
 		if p.State == transport.Linked || p.State == transport.Searching {
 			c.noteLink(n, p.Key, p.Seat, p.Epoch)
 			h := p.Health
-			n.roster.SetQuality(p.Key, p.Seat, roster.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.Loss, h.LossOut), Silent: p.State == transport.Searching})
+			n.roster.SetQuality(p.Key, p.Seat, p.Spectator, roster.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.Loss, h.LossOut), Silent: p.State == transport.Searching})
 		}
 	}
 	for _, l := range []wire.Channel{wire.ChannelControl, wire.ChannelBulk, wire.ChannelSums, wire.ChannelTick} {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/sync/internal/absence"
 	"github.com/muster/muster/sync/lockstep/internal/catchup"
 	"github.com/muster/muster/sync/lockstep/internal/consensus"
 	"github.com/muster/muster/sync/lockstep/internal/roster"
@@ -107,7 +108,39 @@ func (n *node) wantsFork() bool {
 }
 
 // chooseFork stops waiting for a majority. It does nothing while there is one.
-func (n *node) chooseFork() { n.forkChosen = n.phase() == Reconnecting }
+func (n *node) chooseFork() {
+	n.forkChosen = n.phase() == Reconnecting
+	n.offline = n.offline && !n.couldPlayAlone()
+}
+
+func (n *node) couldPlayAlone() bool {
+	return n.roster.IsServer() || n.roster.Plays() && !n.roster.Star() && n.frames.Valid()
+}
+
+// noteAbsence takes what the mesh knows of this peer's own outages. One that could play alone waits for its
+// network until its patience runs out, and any other for much longer.
+func (n *node) noteAbsence(a absence.Report) {
+	tired := n.roster.Patience > 0 && a.Offline >= n.roster.Patience
+	switch {
+	case a.Offline == 0:
+		n.offline = a.Ongoing
+	case tired && n.couldPlayAlone():
+		n.offline = false
+	case tired && a.Offline > absence.LongestWait:
+		n.fail(fmt.Errorf("%w: %w", ErrAbandoned, absence.ErrOffline))
+	}
+	if n.offline || a.Away && !a.Ongoing {
+		n.excuse(a.Slept)
+	}
+}
+
+// excuse keeps the silence until now from being held against the others.
+func (n *node) excuse(slept bool) {
+	n.roster.Excuse(n.now)
+	if n.detector.Excuse(n.now, slept); n.follower != nil {
+		n.follower.Excuse(n.now, slept)
+	}
+}
 
 func (n *node) hasForkedAway(p *roster.Peer) bool {
 	return catchup.CanDonate(n.roster, p) && p.Said.View.Branch != 0 && n.roster.View().Branch == 0
@@ -116,7 +149,7 @@ func (n *node) hasForkedAway(p *roster.Peer) bool {
 func (n *node) watchServer() error {
 	r, d := n.roster, n.detector
 	d.SetCutOff(n.now, !d.Responsive(n.now).Has(wire.ServerSeat))
-	if r.Gone() != 0 || n.now-r.At(wire.ServerSeat).Heard >= roster.ServerSilence && !d.InGrace(n.now) {
+	if r.Gone() != 0 || r.Since(n.now, r.At(wire.ServerSeat).Heard) >= roster.ServerSilence {
 		return r.ServerLost()
 	}
 	return nil
@@ -129,7 +162,7 @@ func (n *node) abandoned() bool {
 		n.emptySince = n.now
 		return false
 	}
-	return r.Where(func(p *roster.Peer) bool { return !p.Left() }) == 0 || r.Patience >= 0 && n.now-n.emptySince >= r.Patience
+	return r.Where(func(p *roster.Peer) bool { return !p.Left() }) == 0 || r.Patience >= 0 && r.Since(n.now, n.emptySince) >= r.Patience
 }
 
 // onDecision takes a decision, a peer's or its own.
@@ -210,7 +243,7 @@ func (n *node) follow(v wire.View) {
 	r := n.roster
 	if n.follower == nil {
 		alone := n.now
-		if n.detector.CutOff() {
+		if n.detector.CutOff() && n.couldPlayAlone() {
 			// The majority has just been heard of, so however long it took there is time to ask it for the log.
 			alone = max(n.detector.CutOffSince(), n.now-max(r.Patience, 0)/2)
 		}

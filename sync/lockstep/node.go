@@ -45,6 +45,7 @@ type node struct {
 	saved         []wire.Frame // snapshots to catch up from, until it is a member
 	announced     wire.Presence
 	forkChosen    bool
+	offline       bool          // and still waiting for its network
 	emptySince    time.Duration // a server's: when it last had a player
 	ending        ending
 	events        []Event
@@ -175,9 +176,8 @@ func (n *node) advance(now time.Duration) {
 		return
 	}
 	if elapsed > time.Second {
-		if n.detector.Overslept(now, elapsed); n.follower != nil {
-			n.follower.Excuse(elapsed)
-		}
+		n.excuse(true)
+		elapsed = 0
 	}
 	if err := n.advanceRole(elapsed); err != nil {
 		n.fail(err)

@@ -12,7 +12,7 @@ func (n *node) phase() Phase {
 	case n.ending.sealed:
 	case !n.playout.Started() && (f == nil || f.Donor() == 0):
 		return Loading
-	case f == nil && n.detector.CutOff(), f != nil && f.Stranded(n.now):
+	case n.offline, f == nil && n.detector.CutOff(), f != nil && f.Stranded(n.now):
 		return Reconnecting
 	case f != nil && (n.roster.Plays() || !f.CaughtUp()):
 		return CatchingUp
@@ -23,6 +23,17 @@ func (n *node) phase() Phase {
 	return Running
 }
 
+// waiting returns whom the match is held up by.
+func (n *node) waiting() wire.Seats {
+	switch {
+	case n.roster.Role() == wire.Loading && !n.offline:
+		return n.barrier.Waiting()
+	case n.playing() && !n.roster.OnTime:
+		return n.detector.Awaited(n.now)
+	}
+	return 0
+}
+
 // status describes the match, whose game is in the state of the given frame. It leaves out the events.
 func (n *node) status(current *wire.Frame) Status {
 	r, confirmed, play := n.roster, &n.frames.Last().World, n.playout.Pos()
@@ -30,7 +41,7 @@ func (n *node) status(current *wire.Frame) Status {
 		Phase: n.phase(), Tick: current.World.Tick, Confirmed: min(confirmed.Tick, current.World.Tick), Alpha: 1,
 		Seat: transport.NoSeat, Playing: confirmed.Playing.List(), PausedBy: transport.NoSeat,
 		Stalled: n.playout.Stalled(n.now, min(play, float64(n.due()+1))), Forked: r.View().Branch != 0, Spectating: !r.Plays(),
-		Discarded: r.Discarded(), Result: n.ending.result,
+		Waiting: n.waiting().List(), Discarded: r.Discarded(), Result: n.ending.result,
 	}
 	if wire.PlayerSeats.Has(r.Seat()) {
 		s.Seat = r.Seat()
@@ -39,8 +50,6 @@ func (n *node) status(current *wire.Frame) Status {
 		s.Alpha = min(max(play-float64(current.At), 0), 1)
 	}
 	switch s.Phase {
-	case Loading:
-		s.Waiting = n.barrier.Waiting().List()
 	case Paused:
 		s.PausedBy = confirmed.PausedBy
 	case CatchingUp:
@@ -50,9 +59,6 @@ func (n *node) status(current *wire.Frame) Status {
 	}
 	if n.playing() {
 		s.InputDelay, s.Slow = n.clock.Delay()+r.Rate.InTime(max(n.clock.Pos()-play, 0)), n.detector.Slow(n.now)
-		if !r.OnTime {
-			s.Waiting = n.detector.Awaited(n.now).List()
-		}
 	}
 	return s
 }

@@ -171,7 +171,9 @@ func (s *Session) Close() error {
 // advance lets the node do what is due, and sends what it has to say. The caller holds mu.
 func (s *Session) advance() {
 	n := s.node
-	n.advance(time.Since(s.began))
+	n.now = time.Since(s.began)
+	n.noteAbsence(s.channels.absence.Poll(n.now, s.channels.mesh.Outage()))
+	n.advance(n.now)
 	s.channels.deliver(n)
 	if n.frames.HasUnwritten() || n.ending.left || n.ending.result != nil {
 		signal(s.disk.wake)
@@ -183,7 +185,7 @@ func (s *Session) advance() {
 
 func (s *Session) statusKey() statusKey {
 	n := s.node
-	return statusKey{n.phase(), n.barrier.Waiting() | n.detector.Late(), n.ending.err != nil || s.disk.closed}
+	return statusKey{n.phase(), n.waiting(), n.ending.err != nil || s.disk.closed}
 }
 
 // prompt signals Ready if an Update would do or show something. The caller holds mu.

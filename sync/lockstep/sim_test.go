@@ -196,8 +196,8 @@ func (s *sim) tendLinks() {
 				s.relink(i, j, false)
 			}
 			if rtt := there.link.Delay + back.link.Delay; there.up {
-				a.roster.SetQuality(keyOf(j), transport.Seat(j), roster.Quality{RTT: rtt, Jitter: back.link.Jitter / 2, Loss: back.link.Loss, Silent: back.cut || !b.alive})
-				b.roster.SetQuality(keyOf(i), transport.Seat(i), roster.Quality{RTT: rtt, Jitter: there.link.Jitter / 2, Loss: there.link.Loss, Silent: there.cut || !a.alive})
+				a.roster.SetQuality(keyOf(j), transport.Seat(j), false, roster.Quality{RTT: rtt, Jitter: back.link.Jitter / 2, Loss: back.link.Loss, Silent: back.cut || !b.alive})
+				b.roster.SetQuality(keyOf(i), transport.Seat(i), false, roster.Quality{RTT: rtt, Jitter: there.link.Jitter / 2, Loss: there.link.Loss, Silent: there.cut || !a.alive})
 			}
 		}
 	}

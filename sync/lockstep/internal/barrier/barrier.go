@@ -85,7 +85,7 @@ func (b *Barrier) Advance(now time.Duration) (*wire.Decision, error) {
 		}
 	case left != 0:
 		return nil, b.calledOff(left)
-	case now >= r.LoadTimeout:
+	case r.Since(now, 0) >= r.LoadTimeout:
 		b.waiting = cmp.Or(b.waiting, wire.Only(b.starter))
 		return nil, b.refuse(b.waiting, 0)
 	case r.Seat() != b.starter:

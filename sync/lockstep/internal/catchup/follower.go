@@ -63,8 +63,12 @@ func NewFollower(r *roster.Roster, log *history.Log, frames *history.Frames, sav
 	return &Follower{roster: r, log: log, frames: frames, saved: saved, aloneSince: aloneSince}
 }
 
-// Excuse leaves some time out of that for which it has been alone.
-func (f *Follower) Excuse(d time.Duration) { f.aloneSince += d }
+// Excuse notes that this peer has been away itself until now. If it could play on alone, only sleep restarts its patience.
+func (f *Follower) Excuse(now time.Duration, slept bool) {
+	if slept || f.roster.Star() || !f.mayFork() {
+		f.aloneSince = now
+	}
+}
 
 // AcceptAnyBranch lets it follow a fork.
 func (f *Follower) AcceptAnyBranch() { f.anyBranch = true }

@@ -176,7 +176,7 @@ func (c *Consensus) Applicants(barred wire.Seats) (seats wire.Seats) {
 			p.Said.View.Branch != v.Branch || !p.Said.Links.Covers(r.Voters()) || (v.Members|seats).Count() >= wire.MaxPlayers {
 			continue
 		}
-		if p.Seat == transport.NoSeat && r.IsServer() {
+		if p.Seat == transport.NoSeat && r.IsServer() && p.MayPlay {
 			r.AssignSeat(p)
 		}
 		seats |= wire.Only(p.Seat) &^ v.Members &^ barred

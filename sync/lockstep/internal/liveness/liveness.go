@@ -36,9 +36,10 @@ type Detector struct {
 	slow    [wire.Slots]float64
 	busyAt  [wire.Slots]time.Duration
 
-	cutOff      bool
-	cutOffSince time.Duration
-	graceUntil  time.Duration
+	cutOff       bool
+	cutOffSince  time.Duration
+	graceUntil   time.Duration // nobody is suspected
+	excusedUntil time.Duration // nobody is even late
 
 	unhappy    bool          // with the leader
 	turnAt     time.Duration // when its last turn came
@@ -62,9 +63,16 @@ func (d *Detector) Begin(firstTurn time.Duration) {
 	d.late, d.unhappy, d.turnAt, d.wellLinked = 0, false, firstTurn, firstTurn
 }
 
-// Overslept handles a jump of the clock, as when a laptop wakes: the silence was not the others' fault.
-func (d *Detector) Overslept(now, slept time.Duration) {
-	d.graceUntil, d.cutOffSince = now+graceFor, d.cutOffSince+slept
+// Excuse notes that this peer has been away itself until now, and forgets what it held against the others.
+// Time asleep does not count as time cut off.
+func (d *Detector) Excuse(now time.Duration, slept bool) {
+	for seat := range d.members {
+		d.members[seat].owing, d.slow[seat] = false, 0
+	}
+	d.graceUntil, d.excusedUntil, d.late, d.turnAt, d.wellLinked = now+graceFor, now+graceFor, 0, now, now
+	if slept {
+		d.cutOffSince = now
+	}
 }
 
 // OnHeartbeat notes what a member says of itself.
@@ -80,6 +88,9 @@ func (d *Detector) OnTurn(now time.Duration) { d.turnAt = now }
 
 // SetLate says whose input is overdue: as this peer finds if it makes the log, and otherwise as the leader says.
 func (d *Detector) SetLate(now time.Duration, late wire.Seats) {
+	if now < d.excusedUntil {
+		return
+	}
 	d.late = late
 	for seat := range late.All() {
 		if m := &d.members[seat]; !m.owing && d.roster.MakesLog() {
@@ -100,11 +111,15 @@ func (d *Detector) saying(now, age time.Duration, says func(*member) bool) (seat
 	return seats
 }
 
-// Awaited returns who is late, without those who only wait for them.
+// Awaited returns who is late, without those who only wait for them. When all of several are,
+// the fault is more likely this peer's own, and it names nobody.
 func (d *Detector) Awaited(now time.Duration) wire.Seats {
 	late := d.late & d.roster.View().Members
 	if rest := late &^ d.saying(now, blockedFor, func(m *member) bool { return m.Blocked }); rest != 0 && !d.roster.Led() {
-		return rest
+		late = rest
+	}
+	if others := d.roster.Others(); d.InGrace(now) || others.Count() > 1 && late.Covers(others) {
+		return 0
 	}
 	return late
 }
@@ -150,7 +165,7 @@ func (d *Detector) Overdue(now time.Duration) (seats wire.Seats) {
 		if m.Blocked && now-m.beatAt < silentAfter && !r.Led() {
 			limit *= 2
 		}
-		if m.owing && now-m.owedSince >= limit || r.Leads() && now-r.At(seat).Heard >= wire.DropAfter {
+		if m.owing && now-m.owedSince >= limit || r.Leads() && r.Since(now, r.At(seat).Heard) >= wire.DropAfter {
 			seats |= wire.Only(seat)
 		}
 	}

@@ -14,6 +14,7 @@ type Peer struct {
 	Seat     transport.Seat // by its key, never by its word
 	MeshSeat transport.Seat
 	Link     Quality
+	MayPlay  bool // the mesh does not mark it as a spectator
 	Said     wire.Presence
 	Heard    time.Duration
 	Greeted  bool // Said came over the current link
@@ -67,10 +68,10 @@ func (r *Roster) LinkDown(p *Peer, goodbye bool) {
 	}
 }
 
-// SetQuality notes how a link is doing.
-func (r *Roster) SetQuality(key transport.Key, meshSeat transport.Seat, q Quality) {
+// SetQuality notes what the mesh says of a peer and its link.
+func (r *Roster) SetQuality(key transport.Key, meshSeat transport.Seat, spectator bool, q Quality) {
 	if p := r.byKey[key]; p != nil {
-		p.MeshSeat, p.Link = meshSeat, q
+		p.MeshSeat, p.MayPlay, p.Link = meshSeat, !spectator, q
 	}
 }
 

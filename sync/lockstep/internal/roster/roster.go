@@ -28,6 +28,7 @@ type Roster struct {
 	byKey  map[transport.Key]*Peer
 	bySeat [wire.Slots]*Peer
 
+	excused   time.Duration
 	out       []wire.Envelope
 	discarded int
 }
@@ -72,6 +73,12 @@ func (r *Roster) Enter(v wire.View) { r.role, r.view, r.seat = wire.Member, v, v
 
 // Follow makes this peer a follower of v.
 func (r *Roster) Follow(v wire.View) { r.role, r.view = wire.Follower, v }
+
+// Excuse notes that this peer has been away itself until now, so that no silence before that counts against another.
+func (r *Roster) Excuse(now time.Duration) { r.excused = now }
+
+// Since returns for how long this peer has been there since the given time.
+func (r *Roster) Since(now, then time.Duration) time.Duration { return now - max(then, r.excused) }
 
 func (r *Roster) IsServer() bool { return r.seat == wire.ServerSeat }
 func (r *Roster) IsClient() bool { return r.Star() && !r.IsServer() }
