@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/internal/record"
 	"github.com/muster/muster/sync/lockstep/internal/desync"
 	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
@@ -33,6 +35,7 @@ type actor struct {
 	orders   uint32
 	saved    []wire.Frame // what is on its disk
 	recorded map[wire.TurnNo]uint64
+	steps    map[clock.Tick]*record.Step // as recorded
 	seen     []Event
 	reports  []desync.Report
 	phases   [Over + 1]bool
@@ -51,7 +54,9 @@ func (a *actor) start() {
 	if a.game = newTally(); a.prepare != nil {
 		a.prepare(a.game)
 	}
-	a.runner = newRunner(a.game, cfg)
+	a.runner, err = newRunner(a.game, cfg)
+	must(s.t, err)
+	a.steps = map[clock.Tick]*record.Step{}
 	a.node = newNode(cfg, keyOf(a.index), s.rand.Uint64(), true, append([]wire.Frame{a.runner.confirmed}, a.saved...)...)
 	a.alive, a.born, a.wakeAt, a.recorded, a.seen = true, s.now, 0, map[wire.TurnNo]uint64{}, nil
 	for j := range s.actors {
@@ -162,6 +167,9 @@ func (a *actor) writeDisk() {
 					delete(a.recorded, at)
 				}
 			}
+		}
+		if f.Step != nil {
+			a.steps[f.World.Tick-1] = f.Step
 		}
 		if a.recorded[f.At] = f.Sum; f.State != nil {
 			a.saved = []wire.Frame{f}

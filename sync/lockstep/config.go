@@ -81,6 +81,10 @@ type Config struct {
 	// Held says that input is a state, such as the keys that are down, which stands until the next Submit.
 	// Otherwise it is orders, and each is applied once.
 	Held bool
+	// From is a checkpoint to go on from: see [Session.Checkpoint] and [LastCheckpoint]. The game is loaded with its
+	// state, and ticks, also in Ticks, still count from the start of the match that it was saved in. Players may have
+	// other keys than then. The first Step has the seats that are missing in Left, and new ones in Joined.
+	From []byte
 	// Server, if set, is a peer without a seat that orders all input, in mode Strict or Bucket.
 	// Players need a link only to it. It calls Start like everyone else.
 	Server transport.Key
@@ -126,7 +130,7 @@ func (c Config) setup(first wire.Frame) wire.Setup {
 			options = append(options, p.Key[:]...)
 		}
 	}
-	return wire.Setup{Version: wire.Version, Rules: c.Rules, Options: xxh3.Hash(options), Settings: xxh3.Hash(c.Settings), State: first.Checksum}
+	return wire.Setup{Version: wire.Version, Rules: c.Rules, Options: xxh3.Hash(options), Settings: xxh3.Hash(c.Settings), State: first.Sum}
 }
 
 // normalized checks c for the peer with the given key, and returns a copy with the defaults filled in.

@@ -1,7 +1,6 @@
 package lockstep
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,11 +17,9 @@ import (
 )
 
 const (
-	// snapshotMagic opens a snapshot file, and carries its version. A frame follows.
-	snapshotMagic  = "muster snapshot 1\n"
 	snapshotSuffix = ".snapshot"
-	// staleSnapshot is the age at which what a crash left behind is removed.
-	staleSnapshot = 24 * time.Hour
+	// staleSnapshot is the age at which what a crash left behind is removed. Until then the match can be resumed.
+	staleSnapshot = 30 * 24 * time.Hour
 )
 
 // A disk keeps a match's files. No failure of it ends the match.
@@ -55,10 +52,9 @@ func (d *disk) loadSnapshots() []wire.Frame {
 	if d.cfg.Dir == "" {
 		return nil
 	}
-	data, err := os.ReadFile(d.snapshotPath())
-	data, ours := bytes.CutPrefix(data, []byte(snapshotMagic))
-	var f wire.Frame
-	if err != nil || !ours || !wire.Decode(data, &f) {
+	data, _ := os.ReadFile(d.snapshotPath())
+	f, err := decodeCheckpoint(data)
+	if err != nil {
 		return nil
 	}
 	return []wire.Frame{f}
@@ -82,7 +78,7 @@ func (d *disk) write(frames []wire.Frame) (warnings []error) {
 	if snapshot == nil || d.cfg.Dir == "" {
 		return warnings
 	}
-	if err := d.save(d.snapshotPath(), wire.Encode([]byte(snapshotMagic), snapshot)); err != nil && !d.snapshotWarned {
+	if err := d.save(d.snapshotPath(), encodeCheckpoint(snapshot)); err != nil && !d.snapshotWarned {
 		d.snapshotWarned = true
 		warnings = append(warnings, fmt.Errorf("snapshots cannot be saved, so a rejoin would fetch one from another player: %w", err))
 	}

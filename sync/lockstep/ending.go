@@ -49,9 +49,10 @@ func (n *node) finish() error {
 		return nil
 	}
 	if others := n.counterparts() & n.roster.Where(n.roster.Present); n.auditor.Concluded(others, n.now-e.reachedAt, e.sealed) {
+		n.frames.Vouch(last.At)
 		n.frames.Settle(last.At)
 		e.result = &Result{
-			Ticks: last.World.Tick, Checksum: last.Checksum, Stalled: e.stalled,
+			Ticks: last.World.Tick, Checksum: last.Checksum, Stalled: e.stalled, Stopped: last.World.Stopped,
 			Forked: n.roster.View().Branch != 0, Verified: e.sealed || n.auditor.Agreed(others) == last.At,
 		}
 		n.seal(last.At, last.Sum)

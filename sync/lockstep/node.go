@@ -269,6 +269,9 @@ func (n *node) audit() ([]wire.Check, error) {
 	}
 	err := n.auditor.Advance(n.now)
 	checked := max(n.auditor.Agreed(n.counterparts()), n.frames.Executed()-n.roster.Rate.Turns(settleAfter))
+	if n.follower == nil || n.counterparts() != 0 {
+		n.frames.Vouch(n.auditor.Vouched(n.counterparts()))
+	}
 	n.frames.Settle(min(checked, n.log.Stable(), n.auditor.SuspectFrom()))
 	n.frames.Forget(n.log)
 	return checks, err

@@ -2,6 +2,7 @@ package lockstep
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,8 +45,9 @@ type runner struct {
 	rollbacks int
 }
 
-func newRunner(game Game, cfg Config) *runner {
-	return &runner{game: game, held: cfg.Held, ticks: cfg.Ticks, confirmed: wire.FirstFrame(state.Append(nil, game), cfg.Players)}
+func newRunner(game Game, cfg Config) (*runner, error) {
+	first, err := firstFrame(game, cfg)
+	return &runner{game: game, held: cfg.Held, ticks: cfg.Ticks, confirmed: first}, cmp.Or(err, checkSize(&first))
 }
 
 // current returns the frame that the game is in.
@@ -105,7 +107,7 @@ func checkSize(f *wire.Frame) error {
 func (r *runner) next(before *wire.Frame, t wire.Turn) wire.Frame {
 	f := wire.Frame{At: before.At + 1, World: before.World, State: before.State, Checksum: before.Checksum, Turn: t}
 	f.Events = f.World.Apply(t, r.held)
-	if !f.World.Paused {
+	if !f.World.Paused && !f.World.Stopped {
 		f.Step = f.World.Next(r.held)
 		r.game.Advance(stepOf(f.World.Tick-1, f.Step))
 		f.State = state.Append(make([]byte, 0, len(before.State)+len(before.State)/16), r.game)

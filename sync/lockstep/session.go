@@ -58,8 +58,8 @@ func Start(ctx context.Context, mesh *transport.Mesh, game Game, c Config) (*Ses
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{began: time.Now(), ready: make(chan struct{}, 1), wake: make(chan struct{}, 1), runner: newRunner(game, c)}
-	if err := checkSize(&s.runner.confirmed); err != nil {
+	s := &Session{began: time.Now(), ready: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+	if s.runner, err = newRunner(game, c); err != nil {
 		return nil, err
 	}
 	if s.channels, err = openChannels(mesh, c.Match); err != nil {
@@ -98,6 +98,13 @@ func (s *Session) Surrender() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.node.perform(wire.ActSurrender)
+}
+
+// Stop ends the match for everyone at one tick, with [Result.Stopped]. It can go on later from [Session.Checkpoint].
+func (s *Session) Stop() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.node.perform(wire.ActStop)
 }
 
 // Fork stops [Reconnecting] and plays on without the majority, for good, with whoever is still linked.

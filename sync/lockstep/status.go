@@ -36,6 +36,7 @@ const (
 	EventForked      = match.EventForked
 	EventDesync      = match.EventDesync
 	EventRestored    = match.EventRestored
+	EventStopped     = match.EventStopped
 	EventWarning     = match.EventWarning
 )
 

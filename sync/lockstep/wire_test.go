@@ -63,11 +63,11 @@ func TestMessagesOfVersion1StayReadable(t *testing.T) {
 
 func TestSnapshotOfVersion1StaysReadableAndDamageIsNoticed(t *testing.T) {
 	const path = "testdata/v1.snapshot"
-	want := wire.FirstFrame(state.Append(nil, newTally()), []Player{{Seat: 1}, {Seat: 4}})
+	want := wire.FirstFrame(state.Append(nil, newTally()), wire.World{}, []Player{{Seat: 1}, {Seat: 4}})
 	want.At, want.World.Tick, want.World.Pending = 150, 140, []wire.Part{{Seat: 4, Data: []byte("up")}}
 	want.Seal()
 	if *update {
-		must(t, os.WriteFile(path, wire.Encode([]byte(snapshotMagic), &want), 0o600))
+		must(t, os.WriteFile(path, encodeCheckpoint(&want), 0o600))
 	}
 	data, err := os.ReadFile(path)
 	must(t, err)

@@ -40,10 +40,12 @@ const (
 	EventRestored
 	// EventWarning means that something failed that the match can do without, such as its recording.
 	EventWarning
+	// EventStopped means that a player ended the match for all, to go on with it another time.
+	EventStopped
 )
 
 func (k EventKind) String() string {
-	return nameOf([]string{"started", "left", "joined", "paused", "resumed", "surrendered", "forked", "desync", "restored", "warning"}, k)
+	return nameOf([]string{"started", "left", "joined", "paused", "resumed", "surrendered", "forked", "desync", "restored", "warning", "stopped"}, k)
 }
 
 // A Desync says where the games first differed.

@@ -97,6 +97,8 @@ type Result struct {
 	Checksum uint64 // of the last state, or of the authority's last world
 	Stalled  time.Duration
 	Forked   bool
+	// Stopped says that a player ended the match before the game did.
+	Stopped bool
 	// Verified says that this peer's last state was found equal to the others', or to all that it may see of the authority's.
 	Verified bool
 	Replay   string // the finished recording, or empty if there is none

@@ -26,7 +26,7 @@ type scene struct {
 
 func newScene(ownSnapshot func(wire.Frame) wire.Frame) *scene {
 	s := &scene{rosters: rostertest.Linked(roster.Plan{LoadTimeout: 30 * time.Second}, 2, 3)}
-	first := wire.FirstFrame(make([]byte, 3*wire.ChunkSize), s.rosters[0].Players)
+	first := wire.FirstFrame(make([]byte, 3*wire.ChunkSize), wire.World{}, s.rosters[0].Players)
 	for _, r := range s.rosters[:2] {
 		log, frames, f := new(history.Log), history.New(r.Rate, first, false), first
 		for frames.Begin(); f.At < 70; log.Append(wire.Turn{}) {

@@ -87,6 +87,15 @@ func (a *Auditor) Agreed(seats wire.Seats) wire.TurnNo {
 	return agreed
 }
 
+// Vouched returns how many turns the checks of any of seats have borne out, or all if there is nobody to ask.
+func (a *Auditor) Vouched(seats wire.Seats) wire.TurnNo {
+	vouched := a.Agreed(seats)
+	for seat := range seats.All() {
+		vouched = max(vouched, a.Agreed(wire.Only(seat)))
+	}
+	return vouched
+}
+
 // SuspectFrom returns the turn from which this peer's own frames may be wrong, or MaxTurn.
 func (a *Auditor) SuspectFrom() wire.TurnNo {
 	from := wire.MaxTurn

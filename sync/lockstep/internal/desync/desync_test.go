@@ -24,7 +24,7 @@ func audit(players int, wrong wire.Seats) (auditors []*Auditor, restored []*wire
 	rosters := rostertest.Linked(roster.Plan{}, players, players)
 	restored, errs = make([]*wire.Frame, players), make([]error, players)
 	for _, r := range rosters {
-		log, f := new(history.Log), wire.FirstFrame([]byte{0}, r.Players)
+		log, f := new(history.Log), wire.FirstFrame([]byte{0}, wire.World{}, r.Players)
 		frames := history.New(r.Rate, f, false)
 		frames.Begin()
 		for range 5 {

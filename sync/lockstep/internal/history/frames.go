@@ -30,6 +30,8 @@ type Frames struct {
 	stateFrom  wire.TurnNo
 	settled    wire.TurnNo
 	snapshot   wire.Frame // the newest settled one
+	vouched    wire.TurnNo
+	checkpoint wire.Frame // the newest that is settled and vouched for
 	trunk      wire.Frame // the last snapshot before this peer began to follow a fork
 
 	valid      bool
@@ -42,7 +44,7 @@ type Frames struct {
 
 // New returns frames that start at first, and are not valid yet. If recording, settled ones are queued for the disk.
 func New(rate wire.Rate, first wire.Frame, recording bool) *Frames {
-	return &Frames{rate: rate, frames: []wire.Frame{first}, snapshot: first, trunk: first, recording: recording}
+	return &Frames{rate: rate, frames: []wire.Frame{first}, snapshot: first, checkpoint: first, trunk: first, recording: recording}
 }
 
 func (h *Frames) First() wire.TurnNo    { return h.frames[0].At }
@@ -114,6 +116,7 @@ func (h *Frames) Append(f wire.Frame, checked wire.TurnNo) {
 func (h *Frames) reloadFrom(frames []wire.Frame) {
 	h.frames, h.reload = frames, true
 	h.stateFrom, h.stateBytes = h.Executed(), len(h.Last().State)
+	h.vouched = min(h.vouched, h.Executed())
 	h.generation++
 	for i := range frames[:len(frames)-1] {
 		if frames[i].At <= h.settled {
@@ -139,7 +142,7 @@ func loaded(f wire.Frame) wire.Frame {
 func (h *Frames) Jump(f wire.Frame) {
 	f = loaded(f)
 	h.reloadFrom([]wire.Frame{f})
-	h.settled, h.snapshot, h.valid = f.At, f, true
+	h.settled, h.vouched, h.snapshot, h.checkpoint, h.valid = f.At, f.At, f, f, true
 	h.write(f)
 }
 
@@ -152,6 +155,12 @@ func (h *Frames) SwitchBranch(from, to uint64) {
 	}
 }
 
+// Vouch notes that the frames up to the given turn are not this peer's alone. Only such a state is saved.
+func (h *Frames) Vouch(upTo wire.TurnNo) { h.vouched = max(h.vouched, upTo) }
+
+// Checkpoint returns the newest frame that is settled and vouched for.
+func (h *Frames) Checkpoint() wire.Frame { return h.checkpoint }
+
 // Settle marks the frames up to the given turn as settled, if they are valid.
 func (h *Frames) Settle(upTo wire.TurnNo) {
 	for h.valid && h.settled < min(upTo, h.Executed()) {
@@ -162,6 +171,11 @@ func (h *Frames) Settle(upTo wire.TurnNo) {
 			settled.State = nil
 		} else {
 			h.snapshot = *f
+		}
+		if f.At > h.vouched {
+			settled.State = nil
+		} else if f.State != nil {
+			h.checkpoint = *f
 		}
 		if f.At < h.stateFrom {
 			f.State = nil

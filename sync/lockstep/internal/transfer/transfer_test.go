@@ -24,7 +24,7 @@ func TestADamagedParcelIsRefused(t *testing.T) {
 	for _, damaged := range []bool{false, true} {
 		all := rostertest.Linked(roster.Plan{}, 2, 2)
 		u, d := NewUploads(all[0]), Expect(0, all[1], all[1].At(0), 7)
-		u.Start(all[0].At(1), 7, &wire.Parcel{Frame: wire.FirstFrame(make([]byte, 20*wire.ChunkSize), nil)})
+		u.Start(all[0].At(1), 7, &wire.Parcel{Frame: wire.FirstFrame(make([]byte, 20*wire.ChunkSize), wire.World{}, nil)})
 		var got *wire.Parcel
 		last := false
 		for range 3 {

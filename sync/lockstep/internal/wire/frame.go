@@ -19,6 +19,7 @@ type World struct {
 	Playing      Seats
 	Surrendered  Seats
 	Paused, Over bool
+	Stopped      bool // it is over because a player said so
 	PausedBy     transport.Seat
 	// What the game has been told, which lags during a pause.
 	toldPlaying, toldSurrendered Seats
@@ -31,7 +32,7 @@ func (w *World) walk(c *coder) {
 	for _, s := range []*Seats{&w.Playing, &w.Surrendered, &w.toldPlaying, &w.toldSurrendered} {
 		number(c, s, PlayerSeats)
 	}
-	c.flags(&w.Paused, &w.Over)
+	c.flags(&w.Paused, &w.Over, &w.Stopped)
 	c.seat(&w.PausedBy)
 	list(c, &w.Pending, MaxPlayers*MaxQueued, (*Part).walk)
 }
@@ -61,6 +62,10 @@ func (w *World) Apply(t Turn, held bool) []match.Event {
 		case p.Acts&ActResume != 0 && w.Paused:
 			w.Paused, w.PausedBy = false, 0
 			tell(match.EventResumed, Only(p.Seat))
+		}
+		if p.Acts&ActStop != 0 && !w.Stopped {
+			w.Over, w.Stopped = true, true
+			tell(match.EventStopped, Only(p.Seat))
 		}
 		if p.Acts&ActSurrender != 0 {
 			tell(match.EventSurrendered, Only(p.Seat)&^w.Surrendered)
@@ -139,13 +144,22 @@ type Frame struct {
 	Events []match.Event
 }
 
-// FirstFrame returns the frame before the first turn, given the encoded game.
-func FirstFrame(game []byte, players []match.Player) Frame {
-	f := Frame{Loaded: true, State: game, Checksum: state.Sum(game)}
+// FirstFrame returns the frame before the first turn, given the encoded game. from is the world of the match that
+// this one goes on from, or else zero. The first step tells the game of any difference in its players.
+func FirstFrame(game []byte, from World, players []match.Player) Frame {
+	w := World{Tick: from.Tick, Surrendered: from.Surrendered, toldPlaying: from.toldPlaying, toldSurrendered: from.toldSurrendered}
 	for _, p := range players {
-		f.World.Playing |= Only(p.Seat)
+		w.Playing |= Only(p.Seat)
 	}
-	f.World.toldPlaying = f.World.Playing
+	if w.Tick == 0 && from.Playing == 0 {
+		w.toldPlaying = w.Playing
+	}
+	for _, p := range from.Pending {
+		if w.Playing.Has(p.Seat) {
+			w.Pending = append(w.Pending, p)
+		}
+	}
+	f := Frame{Loaded: true, World: w, State: game, Checksum: state.Sum(game)}
 	f.Seal()
 	return f
 }

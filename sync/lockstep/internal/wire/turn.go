@@ -20,6 +20,7 @@ const (
 	ActPause
 	ActResume
 	ActSurrender
+	ActStop
 	allActions = 1<<iota - 1
 )
 
