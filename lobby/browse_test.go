@@ -274,3 +274,34 @@ func TestThePublicListHoldsOnlyThoseWhoOptIn(t *testing.T) {
 		search(Query{Order: ByTitle}, false, "Axes", "Bows", "Unlisted")
 	})
 }
+
+func TestThePublicListIsFilteredAndEstimatesTheDelay(t *testing.T) {
+	simulate(t, func(w *world) {
+		server := w.server().URL
+		at := func(delay time.Duration) *player {
+			p := w.remote("Ada", simnet.PortRestricted, server)
+			p.computer.Site().SetLink(simnet.Link{Delay: delay})
+			return p
+		}
+		at(10 * time.Millisecond).host(HostOptions{Title: "Near", Public: true, Settings: Settings{Label: "Doom"}})
+		w.ok(at(80*time.Millisecond).host(HostOptions{Title: "Far, with Doom in its title", Public: true}).SetPassword(w.Context(), "sesame"))
+		full := at(0).host(HostOptions{Title: "Full", Public: true, Seats: 2, Settings: Settings{Label: "Doom, OpenTTD"}})
+		at(0).join(full.now().Invite)
+		bob := at(20 * time.Millisecond)
+		search := func(q Query, titles ...string) []Listing {
+			w.Helper()
+			time.Sleep(5 * time.Second)
+			q.Order = ByTitle
+			page, err := Search(w.Context(), bob.c, q)
+			w.ok(err)
+			return (&window{w: w, games: page.Games}).shows(0, titles...)
+		}
+		search(Query{Game: "doom"}, "Full", "Near")
+		search(Query{NoPassword: true}, "Full", "Near")
+		for i, g := range search(Query{FreeSeat: true}, "Far, with Doom in its title", "Near") {
+			if want := []time.Duration{200, 60}[i] * time.Millisecond; (g.EstimatedRTT - want).Abs() > 5*time.Millisecond {
+				t.Errorf("%s is estimated at %v, want %v", g.Title, g.EstimatedRTT, want)
+			}
+		}
+	})
+}

@@ -51,7 +51,10 @@ type Listing struct {
 	App, Rules             string
 	Players, MaxPlayers    int
 	// RTT is zero if it has not been measured, which it never is for a game that is only on the public list.
-	RTT                        time.Duration
+	RTT time.Duration
+	// EstimatedRTT is for a game on the public list: this player's round trip to the address server plus the
+	// host's. It reveals no address, and a direct link is seldom slower. It is zero if either is unknown.
+	EstimatedRTT               time.Duration
 	Locked, Running, Dedicated bool
 	// JoinRunning is set if the running match has a seat for newcomers. Any other they can only watch.
 	JoinRunning bool
@@ -127,8 +130,12 @@ const (
 // A Query selects a page of the public list. The zero value is the first fifty of all games.
 type Query struct {
 	// Text is looked for in what a listing shows, without regard to case.
-	Text  string
-	Order Order
+	Text string
+	// Game is looked for in the Label alone.
+	Game string
+	// FreeSeat and NoPassword leave out the games that are Full, and those that are Locked.
+	FreeSeat, NoPassword bool
+	Order                Order
 	// Page counts from 0. PageSize is at most 100.
 	Page, PageSize int
 }
@@ -159,17 +166,24 @@ func Search(ctx context.Context, c Config, q Query) (Page, error) {
 		return Page{}, failure{ErrInvalid, err}
 	}
 	defer client.Close()
-	found, err := client.List(ctx, directory.Query{App: c.App, Search: text.Title(q.Text), Sort: sort, Offset: q.Page * size, Limit: size})
+	found, err := client.List(ctx, directory.Query{
+		App: c.App, Search: text.Title(q.Text), Game: text.Title(q.Game), FreeSeat: q.FreeSeat, NoPassword: q.NoPassword,
+		Sort: sort, Offset: q.Page * size, Limit: size,
+	})
 	if err != nil {
 		return Page{}, serverError(c.Server, err)
 	}
 	page := Page{More: (q.Page+1)*size < found.Total}
 	for _, e := range found.Games {
+		var estimate time.Duration
+		if e.ServerRTT > 0 {
+			estimate = client.RTT() + time.Duration(e.ServerRTT)*time.Millisecond
+		}
 		page.Games = append(page.Games, Listing{
 			ID: cmp.Or(e.Label, e.ID), Title: e.Title, Host: e.Host, Label: e.Game.Game, App: c.App, Rules: e.Rules,
 			Players: e.Players, MaxPlayers: e.MaxPlayers, Locked: e.Locked, Running: e.Running, Dedicated: e.Dedicated,
 			Incompatible: e.Rules != c.Rules || e.Protocol != transport.ProtocolVersion, Sources: SourceServer,
-			JoinRunning: e.JoinRunning, lobby: e.Lobby,
+			JoinRunning: e.JoinRunning, EstimatedRTT: estimate, lobby: e.Lobby,
 		}.finished(nil, c.Server))
 	}
 	return page, nil

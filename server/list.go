@@ -28,8 +28,8 @@ const (
 type listed struct {
 	entry directory.Entry
 	since int64
-	// title and text are in lower case. Text is all that a search looks at.
-	title, text string
+	// These are in lower case. Text is all that a search looks at.
+	title, game, text string
 }
 
 var orders = map[directory.Sort]func(a, b *listed) int{
@@ -66,7 +66,7 @@ func (s *Server) publicGames(ctx context.Context, order directory.Sort) ([]*list
 			e := r.Entry
 			e.Data = nil
 			text := strings.ToLower(strings.Join([]string{e.Title, e.Game.Game, e.Host, e.Label, e.ID}, " "))
-			l.games[i] = &listed{entry: e, since: r.Since, title: strings.ToLower(e.Title), text: text}
+			l.games[i] = &listed{entry: e, since: r.Since, title: strings.ToLower(e.Title), game: strings.ToLower(e.Game.Game), text: text}
 		}
 		l.expires = time.Now().Add(time.Duration(len(records)) * cachePerGame)
 	}
@@ -89,11 +89,12 @@ func (s *Server) listGames(c *call) error {
 	if err != nil {
 		return err
 	}
-	words := strings.Fields(strings.ToLower(q.Search))
+	words, game := strings.Fields(strings.ToLower(q.Search)), strings.ToLower(q.Game)
 	page := directory.Page{Games: []directory.Entry{}}
 	for _, g := range games {
 		missing := func(word string) bool { return !strings.Contains(g.text, word) }
-		if q.App != "" && q.App != g.entry.App || slices.ContainsFunc(words, missing) {
+		if q.App != "" && q.App != g.entry.App || slices.ContainsFunc(words, missing) || !strings.Contains(g.game, game) ||
+			q.FreeSeat && g.entry.Players >= g.entry.MaxPlayers || q.NoPassword && g.entry.Locked {
 			continue
 		}
 		if page.Total++; page.Total > q.Offset && len(page.Games) < q.Limit {
@@ -104,13 +105,18 @@ func (s *Server) listGames(c *call) error {
 }
 
 func parseQuery(v url.Values) (directory.Query, error) {
-	q := directory.Query{App: v.Get("app"), Search: v.Get("search"), Sort: cmp.Or(directory.Sort(v.Get("sort")), directory.SortPlayers)}
+	q := directory.Query{App: v.Get("app"), Search: v.Get("search"), Game: v.Get("game"), Sort: cmp.Or(directory.Sort(v.Get("sort")), directory.SortPlayers)}
 	var err error
 	if q.Offset, err = strconv.Atoi(cmp.Or(v.Get("offset"), "0")); err != nil || q.Offset < 0 {
 		return q, invalid("offset must be a whole number")
 	}
 	if q.Limit, err = strconv.Atoi(cmp.Or(v.Get("limit"), strconv.Itoa(defaultPage))); err != nil || q.Limit < 1 || q.Limit > directory.MaxPage {
 		return q, invalid(fmt.Sprintf("limit must be from 1 to %d", directory.MaxPage))
+	}
+	for name, filter := range map[string]*bool{"free_seat": &q.FreeSeat, "no_password": &q.NoPassword} {
+		if *filter, err = strconv.ParseBool(cmp.Or(v.Get(name), "false")); err != nil {
+			return q, invalid(name + " must be true or false")
+		}
 	}
 	if orders[q.Sort] == nil {
 		return q, invalid("sort must be players, title or newest")

@@ -58,6 +58,9 @@ type Game struct {
 	JoinRunning bool   `json:"join_running"` // newcomers may take a seat in the running match
 	Dedicated   bool   `json:"dedicated"`
 	Public      bool   `json:"public"`
+	// ServerRTT is the host's round trip to the server in milliseconds, or 0 if it is not known.
+	// A [Registration] fills it in for a public game.
+	ServerRTT uint16 `json:"server_rtt_ms,omitempty"`
 	// Data is for guests. The public list leaves it out.
 	Data []byte `json:"data,omitempty"`
 }
@@ -160,9 +163,13 @@ const (
 type Query struct {
 	App string
 	// Search holds words that must all be in the title, game, host or ID, in any case.
-	Search        string
-	Sort          Sort
-	Offset, Limit int
+	Search string
+	// Game must be in the entry's game, in any case.
+	Game string
+	// FreeSeat and NoPassword leave out the games that are full, and those that are locked.
+	FreeSeat, NoPassword bool
+	Sort                 Sort
+	Offset, Limit        int
 }
 
 // A Page is part of the public list.

@@ -51,6 +51,7 @@ type Client struct {
 	workers sync.WaitGroup
 	signals chan Signal
 	dropped atomic.Uint64
+	rtt     roundTrips
 
 	mu         sync.Mutex
 	route      context.Context // ends with Reset, and with it every connection made under it
@@ -173,9 +174,14 @@ func (c *Client) Get(ctx context.Context, lobby Key) (Found, error) {
 // List returns a page of the public list.
 func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 	query := url.Values{}
-	for name, value := range map[string]string{"app": q.App, "search": q.Search, "sort": string(q.Sort)} {
+	for name, value := range map[string]string{"app": q.App, "search": q.Search, "game": q.Game, "sort": string(q.Sort)} {
 		if value != "" {
 			query.Set(name, value)
+		}
+	}
+	for name, set := range map[string]bool{"free_seat": q.FreeSeat, "no_password": q.NoPassword} {
+		if set {
+			query.Set(name, "true")
 		}
 	}
 	for name, value := range map[string]int{"offset": q.Offset, "limit": q.Limit} {
@@ -258,7 +264,7 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	if c.ctx.Err() != nil {
 		return nil, c.unreachable(net.ErrClosed)
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, c.url+r.path, bytes.NewReader(r.body))
+	req, err := http.NewRequestWithContext(c.rtt.time(ctx), r.method, c.url+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}

@@ -195,6 +195,9 @@ func (r *Registration) claim(ctx context.Context) (Lease, error) {
 		return Lease{}, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	c := r.client
+	if g.Public {
+		g.ServerRTT = uint16(min(c.RTT(), requestTimeout).Milliseconds())
+	}
 	body, err := json.Marshal(Claim{Game: g, Inbox: c.Address(), Revision: c.nextRevision(), Ticket: r.ticket})
 	if err != nil {
 		return Lease{}, err

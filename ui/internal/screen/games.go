@@ -1,8 +1,9 @@
 package screen
 
 import (
+	"cmp"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/health"
@@ -12,7 +13,7 @@ import (
 )
 
 // The widths of the list's columns.
-const playersWidth, pingWidth, actionWidth = 56, 74, 70
+const playersWidth, pingWidth, actionWidth = 56, 80, 70
 
 // A gameList shows the games on the LAN, and below them a page of the address server's public ones.
 type gameList struct {
@@ -23,7 +24,7 @@ type gameList struct {
 
 func newGameList(w *Window) *gameList {
 	l := &gameList{w: w, search: kit.NewEntry(tr("Search, then press Enter"))}
-	l.search.OnSubmitted = func(text string) { l.ask(lobby.Query{Text: text, Order: l.query.Order}) }
+	l.search.OnSubmitted = func(text string) { l.refine(func(q *lobby.Query) { q.Text = text }) }
 	l.search.OnChanged = func(text string) {
 		if text == "" {
 			l.search.OnSubmitted(text)
@@ -35,6 +36,36 @@ func newGameList(w *Window) *gameList {
 func (l *gameList) ask(q lobby.Query) {
 	l.query = q
 	l.w.engine.Finder.Search(q)
+}
+
+// refine changes the query, and goes back to its first page unless edit names another.
+func (l *gameList) refine(edit func(*lobby.Query)) {
+	q := l.query
+	q.Page = 0
+	edit(&q)
+	l.ask(q)
+}
+
+func (l *gameList) filters() kit.Node {
+	games := []string{"", "Skirmish"}
+	for _, g := range l.w.view.Presets {
+		games = append(games, g.Name)
+	}
+	labels := append([]string{tr("Any game")}, games[1:]...)
+	toggle := func(label string, filter func(*lobby.Query) *bool) kit.Node {
+		b := kit.Button{Label: label, Small: true, Weight: kit.Quiet, Icon: look.Waiting, OnPress: func() {
+			l.refine(func(q *lobby.Query) { *filter(q) = !*filter(q) })
+		}}
+		if *filter(&l.query) {
+			b.Weight, b.Icon = kit.Plain, look.Done
+		}
+		return b
+	}
+	return kit.Row(
+		kit.Dropdown("game", labels, slices.Index(games, l.query.Game), func(i int) { l.refine(func(q *lobby.Query) { q.Game = games[i] }) }),
+		toggle(tr("Free seats"), func(q *lobby.Query) *bool { return &q.FreeSeat }),
+		toggle(tr("No password"), func(q *lobby.Query) *bool { return &q.NoPassword }),
+	).Gap(8).Pad(8, 0)
 }
 
 func (l *gameList) build() *kit.Box {
@@ -61,8 +92,8 @@ func (l *gameList) public() kit.Node {
 	list := kit.Column(kit.Row(
 		kit.Icon(look.Globe, 17, look.Colours().Muted), heading(tr("Public games")), kit.Space(),
 		kit.Column(kit.Object(l.search)).Width(200),
-		kit.Dropdown("order", orders, int(q.Order), func(i int) { l.ask(lobby.Query{Text: q.Text, Order: lobby.Order(i)}) }),
-	).Gap(8).Pad(8, 0), l.rows(p.Games, "public")).Gap(6)
+		kit.Dropdown("order", orders, int(q.Order), func(i int) { l.refine(func(q *lobby.Query) { q.Order = lobby.Order(i) }) }),
+	).Gap(8).Pad(8, 0), l.filters(), l.rows(p.Games, "public")).Gap(6)
 
 	switch {
 	case p.Err != nil:
@@ -71,6 +102,8 @@ func (l *gameList) public() kit.Node {
 	case len(p.Games) > 0:
 	case p.Loading:
 		list.Add(kit.Row(l.w.spinner(16), paragraph(tr("Asking the address server…"))).Gap(8).Pad(8, 8))
+	case q.Game != "" || q.FreeSeat || q.NoPassword:
+		list.Add(kit.Column(paragraph(tr("No public game passes these filters."))).Pad(8, 8))
 	case q.Text != "":
 		list.Add(kit.Column(paragraph(trf("No public game matches “%s”.", q.Text))).Pad(8, 8))
 	default:
@@ -78,7 +111,7 @@ func (l *gameList) public() kit.Node {
 	}
 	if q.Page > 0 || p.More {
 		turn := func(by int) func() {
-			return func() { l.ask(lobby.Query{Text: q.Text, Order: q.Order, Page: q.Page + by}) }
+			return func() { l.refine(func(next *lobby.Query) { next.Page = q.Page + by }) }
 		}
 		list.Add(kit.Row(
 			kit.Button{Name: "previous page", Icon: look.Back, Small: true, OnPress: enabled(q.Page > 0, turn(-1))},
@@ -95,7 +128,7 @@ func (l *gameList) rows(games []lobby.Listing, source string) kit.Node {
 	}
 	rows := kit.Column(kit.Row(
 		kit.Row(caption(tr("Game"))).Grow(1), cell(playersWidth, caption(tr("Players"))),
-		cell(pingWidth, kit.If(source == "lan", caption(tr("Ping")))), cell(actionWidth),
+		cell(pingWidth, column(tr("Ping"), tr("The round trip to the host. With ~ it is an estimate by way of the address server; a direct link is often faster."))), cell(actionWidth),
 	).Gap(10).Pad(8, 2)).Gap(2)
 	for _, g := range games {
 		rows.Add(l.row(g, source+" "+g.ID))
@@ -134,16 +167,14 @@ func (l *gameList) row(g lobby.Listing, name string) kit.Node {
 	return kit.Pressable{Name: name, Double: true, OnPress: action.OnPress, Radius: 10, Content: kit.Row(
 		emblem(icon, c.Link, 38), about.Grow(1),
 		cell(playersWidth, kit.Text(fmt.Sprintf("%d / %d", g.Players, g.MaxPlayers)).Size(13)),
-		cell(pingWidth, ping(g.RTT)),
+		cell(pingWidth, ping(g)),
 		kit.Column(action).Width(actionWidth),
 	).Gap(10).Pad(8, 8)}
 }
 
-func ping(rtt time.Duration) kit.Node {
-	if rtt == 0 {
-		return nil
-	}
-	return kit.Row(signal(health.Grade(rtt)), kit.Text(formatDelay(rtt)).Size(13)).Gap(6)
+func ping(g lobby.Listing) kit.Node {
+	rtt := cmp.Or(g.RTT, g.EstimatedRTT)
+	return kit.If(rtt > 0, kit.Row(signal(health.Grade(rtt)), kit.Text(when(g.RTT == 0, "~")+formatDelay(rtt)).Size(13)).Gap(6))
 }
 
 func (l *gameList) explainUnreachable(join app.JoinOptions) {

@@ -99,6 +99,12 @@ func TestPublicListIsSearchedSortedAndPaged(t *testing.T) {
 	s.got(t, "SearchPublic", lobby.Query{Text: "duel", Page: 1})
 	u.choose("order", 2)
 	s.got(t, "SearchPublic", lobby.Query{Text: "duel", Order: lobby.ByNewest})
+	u.pick("game", "Skirmish")
+	u.press("Free seats", "No password")
+	s.got(t, "SearchPublic", lobby.Query{Text: "duel", Order: lobby.ByNewest, Game: "Skirmish", FreeSeat: true, NoPassword: true})
+	s.view.Games, s.view.Public.Games = nil, []lobby.Listing{{EstimatedRTT: 84 * time.Millisecond}}
+	u.look()
+	u.sees("~84 ms")
 }
 
 func TestSettingsNameABadFieldAndKeepWhatWasTyped(t *testing.T) {
