@@ -53,3 +53,6 @@ func generatedIDIn(line string) string {
 	}
 	return generatedID(line)
 }
+
+// IsCode reports whether text, such as a line of chat, holds a generated ID as it is shown, with its hyphens.
+func IsCode(text string) bool { return strings.Count(text, "-") >= 2 && generatedIDIn(text) != "" }

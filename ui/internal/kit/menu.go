@@ -33,7 +33,7 @@ func (c *Control) openMenu() {
 	dismiss := func() { canvas.Overlays().Remove(s) }
 	s = NewSurface(fyne.Size{}, func() Node {
 		colours := look.Colours()
-		list := Column().Pad(4, 4).Fill(colours.Surface, 10).Border(colours.Faint)
+		list := Column()
 		for _, item := range items {
 			tick := Row(If(item.Checked, Icon(look.Check, 14, colours.Link))).Width(14)
 			list.Add(Pressable{
@@ -41,8 +41,11 @@ func (c *Control) openMenu() {
 				OnPress: func() { dismiss(); item.Action(); c.surface.root.Update() },
 			})
 		}
-		size := list.measure(canvas.Size().Width)
-		return Layers(Object(newBackdrop(dismiss)), At(corner.AddXY(size.Width/2, size.Height/2), list))
+		const gutter, margin = 18, 24 // for a scroll bar; from the window's edges
+		box := Column(Scroll{Name: "menu", Content: list, Fit: true, Tallest: canvas.Size().Height - margin}).
+			Width(list.measure(canvas.Size().Width).Width+gutter).Pad(4, 4).Fill(colours.Surface, 10).Border(colours.Faint)
+		size := box.measure(canvas.Size().Width)
+		return Layers(Object(newBackdrop(dismiss)), At(corner.AddXY(size.Width/2, size.Height/2), box))
 	})
 	s.OnKey = func(e *fyne.KeyEvent) {
 		if e.Name == fyne.KeyEscape {

@@ -87,6 +87,9 @@ func (s *attemptScreen) failure(a app.Attempt) *kit.Box {
 	}
 	title := tr("Could not join the game")
 	next := kit.Button{Label: tr("Try again"), Weight: kit.Primary, OnPress: func() { w.engine.Join(a.Join) }}
+	if a.Group != "" {
+		title, next.OnPress = tr("Could not enter the group"), func() { w.engine.EnterGroup(a.Group, a.Host) }
+	}
 	var check kit.Node
 	switch {
 	case is(lobby.ErrKicked):
@@ -102,7 +105,7 @@ func (s *attemptScreen) failure(a app.Attempt) *kit.Box {
 	case a.Hosting:
 		title, next.Label = tr("Could not host the game"), tr("Change options")
 		next.OnPress = func() { w.home.hosting.reopen = true; w.engine.Leave() }
-	case is(lobby.ErrFull, lobby.ErrRunning) && !a.Join.Spectate:
+	case is(lobby.ErrFull, lobby.ErrRunning) && !a.Join.Spectate && a.Group == "":
 		a.Join.Spectate, next.Label = true, tr("Watch instead")
 	case is(lobby.ErrBadInvite, lobby.ErrBadTarget, lobby.ErrInviteExpired, lobby.ErrVersion, lobby.ErrOtherGame, lobby.ErrBanned):
 		next.OnPress = nil
@@ -110,6 +113,7 @@ func (s *attemptScreen) failure(a app.Attempt) *kit.Box {
 		check = kit.Button{Label: tr("Check my network"), OnPress: func() { w.engine.Leave(); w.home.open(networkPage) }}
 	}
 	return message(emblem(look.Warning, look.Colours().Bad, 56), title, w.discreet(sentence(a.Err.Error())),
+		kit.If(w.view.OfferDHT(), w.offerDHT()),
 		s.actions(tr("Back"), check, kit.If(next.OnPress != nil, next)))
 }
 

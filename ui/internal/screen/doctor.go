@@ -77,7 +77,7 @@ func (w *Window) doctor() kit.Node {
 		return centred("checking", 420, message(w.spinner(44), tr("Checking your connection"),
 			tr("This takes a few seconds. You can host or join meanwhile.")))
 	}
-	again := kit.Button{Label: tr("Check again"), Icon: look.Renew, OnPress: w.engine.Doctor.Run}
+	again := kit.Button{Label: tr("Check again"), Icon: look.Renew, OnPress: func() { w.engine.Doctor.Run(); w.engine.Doctor.RunCarriers() }}
 	if n.Report == nil {
 		var why string
 		if n.Err != nil {
@@ -93,7 +93,7 @@ func (w *Window) doctor() kit.Node {
 		w.copyButton(kit.Button{Label: tr("Copy report")}, n.Report.Masked()),
 	).Gap(12))
 	findings := card().Gap(9)
-	for _, f := range n.Report.Findings() {
+	for _, f := range slices.Concat(n.Carriers, n.Report.Findings()) {
 		f.Result, f.Advice = w.discreet(f.Result), w.discreet(f.Advice)
 		findings.Add(findingRow(f), rule())
 	}

@@ -22,8 +22,16 @@ type Engine struct {
 		SaveHealth()
 	}
 	Finder interface{ Search(lobby.Query) }
-	Doctor interface{ Run() }
-	Room   interface {
+	Doctor interface {
+		Run()
+		RunCarriers()
+	}
+	Groups interface {
+		Keep(name string)
+		Forget(id string)
+		ResumeShares(yes bool)
+	}
+	Room interface {
 		SetReady(bool)
 		Say(string)
 		SetColour(int)
@@ -76,11 +84,13 @@ type Player interface {
 	Browse()
 	Host(app.HostOptions)
 	Join(app.JoinOptions)
+	EnterGroup(id string, o app.HostOptions)
+	AnswerDHT(yes bool)
 	Rejoin()
 	Leave()
 }
 
 // EngineOf returns the real engine.
 func EngineOf(a *app.App) Engine {
-	return Engine{Player: a, Profile: a.Profile, Finder: a.Finder, Doctor: a.Doctor, Room: a.Room, Shares: a.Shares, Match: a.Match, Replays: a.Replays}
+	return Engine{Player: a, Profile: a.Profile, Finder: a.Finder, Doctor: a.Doctor, Groups: a.Groups, Room: a.Room, Shares: a.Shares, Match: a.Match, Replays: a.Replays}
 }

@@ -88,6 +88,13 @@ func (s *stub) Seek(t clock.Tick)                 { s.note("Seek", t) }
 func (s *stub) Admit(ticket string)      { s.note("Admit", ticket) }
 func (s *stub) HandOver(k transport.Key) { s.note("HandOver", k) }
 
+func (s *stub) RunCarriers()                            { s.note("RunCarriers") }
+func (s *stub) Keep(name string)                        { s.note("Keep", name) }
+func (s *stub) Forget(id string)                        { s.note("Forget", id) }
+func (s *stub) ResumeShares(yes bool)                   { s.note("ResumeShares", yes) }
+func (s *stub) AnswerDHT(yes bool)                      { s.note("AnswerDHT", yes) }
+func (s *stub) EnterGroup(id string, _ app.HostOptions) { s.note("EnterGroup", id) }
+
 // A stubRoom has the one command whose name the shares use too.
 type stubRoom struct{ *stub }
 
@@ -115,7 +122,7 @@ var testApp = test.NewApp()
 
 func open(t *testing.T, s *stub, target string) user {
 	t.Helper()
-	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Room: stubRoom{s}, Shares: s, Match: s, Replays: s}, target)
+	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Groups: s, Room: stubRoom{s}, Shares: s, Match: s, Replays: s}, target)
 }
 
 func openOn(t *testing.T, engine Engine, target string) user {

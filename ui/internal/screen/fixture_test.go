@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -35,7 +36,8 @@ func keyOf(i int) transport.Key { return transport.Key{byte(i + 1)} }
 
 func atHome() *stub {
 	return &stub{view: app.View{
-		Settings: home.Settings{Name: "Ada", PortMapping: true},
+		Settings:    home.Settings{Name: "Ada", PortMapping: true},
+		Preferences: home.Preferences{NoteSeen: noteEdition},
 		Network: app.Network{Report: &transport.Report{
 			Type: transport.NATPortRestricted, External: netip.MustParseAddrPort("203.0.113.57:4000"), Translated: true, Hairpin: transport.CheckNo,
 			Mapping: transport.EndpointIndependent, Filtering: transport.AddressAndPortDependent,
@@ -62,7 +64,7 @@ func withGames() *stub {
 func inLobby(n, self int, name func(int) string) *stub {
 	s := atHome()
 	room := &app.Room{Setup: app.Setup{Mode: app.Lockstep, TickHz: 30}, State: lobby.State{
-		ID: "brave-otter-42", Title: name(0) + "'s game", Invite: "muster://invite", Settled: true,
+		ID: "7k3m-q9xd-42hf", Code: "7k3m-q9xd-42hf", Reach: lobby.ReachRegistered, Title: name(0) + "'s game", Invite: "muster://invite", Settled: true,
 		Self: keyOf(self), Host: keyOf(0), Seats: max(n, 8),
 	}}
 	for i := range n {
@@ -220,4 +222,25 @@ func knocked(s *stub) *stub {
 		s.view.Room.Knocks = append(s.view.Room.Knocks, lobby.Knock{Ticket: fmt.Sprint(i), Name: longestName(i)})
 	}
 	return s
+}
+
+func sampleGroup(name func(int) string, online ...int) lobby.Group {
+	g := lobby.Group{ID: "g", Name: "Friday night", Online: len(online)}
+	for i := range 4 {
+		g.Members = append(g.Members, lobby.GroupMember{Key: keyOf(i), Name: name(i), Online: slices.Contains(online, i)})
+	}
+	return g
+}
+
+func inGroup(self int) *stub {
+	return inLobby(2, self, shortName).with(func(v *app.View) {
+		g := sampleGroup(shortName, 0, 1)
+		v.Presets, _ = share.LoadPresets("no such file")
+		v.Room.Group, v.Room.OfferedShares = &g, []string{"openttd"}
+	})
+}
+
+// withNoTracker is a lobby whose code does not work from the internet.
+func withNoTracker() *stub {
+	return inLobby(1, 0, shortName).with(func(v *app.View) { v.Room.Reach, v.Room.ServerErr = lobby.ReachOffline, lobby.ErrNoCarrier })
 }

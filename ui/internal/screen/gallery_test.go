@@ -58,6 +58,11 @@ func homeExhibits() []exhibit {
 		{"welcome", &stub{}, nil, "What is sent"},
 		{"home-empty", atHome().with(func(v *app.View) { v.Network = app.Network{Checking: true} }), nil, "No games nearby"},
 		{"home", withGames(), nil, "203.0.113.57"},
+		{"welcome-back", atHome().with(func(v *app.View) { v.Preferences.NoteSeen = 0 }), nil, app.PublicTracker},
+		{"home-groups", withGames().with(func(v *app.View) {
+			v.Groups = []lobby.Group{sampleGroup(shortName, 1, 2), sampleGroup(longestName), sampleGroup(longestName, 0, 1, 2, 3)}
+		}), nil, "There now: Björn, Chiyo"},
+		{"failed-no-tracker", attempting(app.Attempt{Err: lobby.ErrNoCarrier}), nil, "Use the DHT"},
 		{"home-longest", crowded, nil, "Other version"},
 		{"public", public(app.PublicList{Games: withGames().view.Games[1:3], More: true}), nil, "Page 1"},
 		{"public-failed", public(app.PublicList{Err: lobby.ErrServer}), nil, "Try again"},
@@ -82,11 +87,14 @@ func roomExhibits() []exhibit {
 	})
 	longest := inLobby(lobby.MaxMembers, 0, longestName).with(func(v *app.View) {
 		v.Room.Title, v.Room.ID, v.Room.Locked, v.Room.Public = longestTitle, longestTitle, true, true
-		v.Room.Reach, v.Room.Reconnecting = lobby.ReachOffline, true
+		v.Room.Reconnecting = true
 	})
 	offered := inLobby(4, 2, shortName).with(func(v *app.View) { v.Room.OfferedServer = "https://muster.example" })
 	return []exhibit{
-		{"lobby-alone", inLobby(1, 0, shortName), nil, "The ID works only on this LAN"},
+		{"lobby-alone", inLobby(1, 0, shortName), nil, "works from the internet right now"},
+		{"lobby-no-tracker", withNoTracker(), []string{"Advanced"}, "Use the DHT"},
+		{"lobby-group", inGroup(0), nil, "you shared OpenTTD"},
+		{"group-members", inGroup(0), []string{"Group"}, "Leave the group"},
 		{"lobby-host", computers, nil, "Waiting for Chiyo"},
 		{"lobby-guest", offered, nil, "muster.example"},
 		{"lobby-longest", longest, nil, "Reconnecting"},

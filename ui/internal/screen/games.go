@@ -72,7 +72,7 @@ func (l *gameList) build() *kit.Box {
 	v := l.w.view
 	title := kit.Row(kit.Icon(look.LAN, 17, look.Colours().Muted), heading(tr("Games on your network"))).Gap(8).Pad(8, 4)
 	hint := caution(v.GamesErr)
-	none := tr("Games on this network appear here by themselves. Host one, or join a friend elsewhere with their invite.")
+	none := tr("Games on this network appear here by themselves. Host one, or join a friend elsewhere with their code.")
 	if len(v.Games) == 0 && v.Settings.Server == "" {
 		return card(title, hint, empty(look.Search, tr("No games nearby yet"), none)).Pad(8, 10)
 	}

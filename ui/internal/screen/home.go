@@ -33,7 +33,7 @@ type homeScreen struct {
 }
 
 func newHomeScreen(w *Window) homeScreen {
-	target := kit.NewEntry(tr("Invite, ID or address"))
+	target := kit.NewEntry(tr("Code, invite or address"))
 	target.OnSubmitted = func(string) { w.home.join() }
 	return homeScreen{w: w, logo: newLogo(28), target: target, games: newGameList(w), hosting: newHostForm(w)}
 }
@@ -45,7 +45,9 @@ func (s *homeScreen) open(p homePage) {
 		s.w.engine.Replays.List()
 	case settingsPage:
 		s.settings = newSettingsForm(s.w)
-	case playPage, networkPage:
+	case networkPage:
+		s.w.engine.Doctor.RunCarriers()
+	case playPage:
 	}
 }
 
@@ -81,7 +83,7 @@ func (s *homeScreen) play() kit.Node {
 	return page(pageWidth, kit.Column(
 		s.unfinished(),
 		s.clipboardOffer(),
-		kit.Row(s.games.build().Grow(1), kit.Column(kit.Scroll{Name: "side", Content: side}).Width(sideWidth)).Gap(gap).Across(kit.Stretch).Grow(1),
+		kit.Row(kit.Column(s.w.groupsCard(), s.games.build().Grow(1)).Gap(gap).Grow(1), kit.Column(kit.Scroll{Name: "side", Content: side}).Width(sideWidth)).Gap(gap).Across(kit.Stretch).Grow(1),
 	).Gap(gap))
 }
 
@@ -97,7 +99,7 @@ func (s *homeScreen) clipboardOffer() kit.Node {
 	if s.offer == "" {
 		return nil
 	}
-	return banner(look.Link, look.Colours().Link, tr("There is an invite on your clipboard."),
+	return banner(look.Link, look.Colours().Link, tr("There is a game's code or invite on your clipboard."),
 		kit.Button{Label: tr("Join that game"), Weight: kit.Primary, Small: true, OnPress: func() {
 			s.w.engine.Join(app.JoinOptions{Target: s.offer})
 			s.offer = ""

@@ -71,7 +71,7 @@ func (f *hostForm) host(o home.Hosting) {
 func (f *hostForm) again() kit.Node {
 	last := f.w.view.Preferences.LastHosted
 	last.Public = last.Public && f.w.view.Settings.Server != ""
-	options := dotted(last.Title, trn("%d seat", "%d seats", last.Seats), when(last.Share != "", trf("shares %s", last.Share)),
+	options := dotted(last.Title, trn("%d seat", "%d seats", last.Seats), when(last.Share != "", trf("shares %s", gameName(f.w.view.Presets, last.Share))),
 		when(last.Password != "", tr("Has a password")), when(last.LAN, tr("LAN only")), when(last.Public, tr("Listed publicly")))
 	return kit.If(last != home.Hosting{}, kit.Row(
 		kit.Button{Label: tr("Host again"), Icon: look.Renew, Small: true, OnPress: func() { f.host(last) }},
@@ -82,12 +82,9 @@ func (f *hostForm) again() kit.Node {
 func (f *hostForm) listable() bool { return !f.lan && f.w.view.Settings.Server != "" }
 
 func (f *hostForm) build() (kit.Node, []kit.Node) {
-	reach, who := 0, tr("Friends anywhere join with your invite or the game ID.")
-	switch {
-	case f.lan:
+	reach, who := 0, tr("Friends anywhere join with the code that you get. An ID of your own works on this network and through an address server.")
+	if f.lan {
 		reach, who = 1, tr("Only players on this network can join, and nothing is sent to the internet.")
-	case f.w.view.Settings.Server == "":
-		who = tr("Friends anywhere join with your invite. With no address server set, the game ID works only on this network.")
 	}
 	counts := make([]string, len(seatCounts))
 	for i, n := range seatCounts {

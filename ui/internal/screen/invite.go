@@ -1,47 +1,89 @@
 package screen
 
 import (
+	"cmp"
+	"image/color"
+	"strings"
+
 	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
 )
 
-// invite is the card that gets more people into the lobby. The code to send is the first thing in it.
+// invite is the card that gets more people into the lobby. The code to send is the first thing in it; the long
+// invite and reply codes come out only when the code is not enough.
 func (s *roomScreen) invite() kit.Node {
 	w, room := s.w, s.w.view.Room
-	// Until STUN has answered, the invite lacks the address that a friend elsewhere needs.
-	copyInvite := w.copyButton(kit.Button{Label: tr("Copy invite"), Weight: kit.Primary}, when(room.Settled, room.Invite))
-	if !room.Settled {
-		copyInvite.Label, copyInvite.Icon = tr("Preparing the invite…"), look.Clock
-	}
+	reach := describeReach(w.view)
+	copyCode := kit.Button{Label: tr("Copy code"), Weight: kit.Primary}
 	menu := s.hostMenu()
-	if !room.LANOnly && !room.Dedicated {
-		menu = append(menu, kit.Item{Label: tr("Paste reply code"), Action: w.askForReply})
+	var fallback kit.Node
+	if reach.needsInvite {
+		// Until STUN has answered, the invite lacks the address that a friend elsewhere needs.
+		copyInvite := kit.Button{Label: tr("Copy invite"), Small: true}
+		if room.Reach != lobby.ReachRegistered {
+			copyCode.Weight, copyInvite.Weight = kit.Plain, kit.Primary
+		}
+		fallback = kit.Row(
+			w.copyButton(copyInvite, when(room.Settled, room.Invite)),
+			kit.If(room.Reach != lobby.ReachRegistered && !room.Dedicated, kit.Button{Label: tr("Paste reply code"), Icon: look.Link, Small: true, OnPress: w.askForReply}),
+		).Gap(8)
+	} else if room.Settled {
+		menu = append(menu, kit.Item{Label: tr("Copy invite link"), Action: func() { w.copy(room.Invite) }})
 	}
 	return card(
 		kit.Row(
-			kit.Column(caption(tr("Game ID")), kit.Text(w.secret(room.ID)).Size(18).Bold()).Grow(1),
-			w.copyButton(kit.Button{Name: "copy ID"}, room.ID), copyInvite,
-			kit.If(len(menu) > 0, kit.Button{Name: "lobby options", Icon: look.More, Menu: menu}),
-		).Gap(8),
-		kit.Note(describeReach(room)).Wrap(),
-	).Gap(4).Pad(16, 10)
+			kit.Text(w.secret(room.Code)).Size(22).Bold(), w.copyButton(copyCode, room.Code), kit.Space(), s.groupButton(),
+			kit.If(len(menu) > 0, kit.Button{Name: "lobby options", Icon: look.More, Small: true, Menu: menu}),
+		).Gap(10),
+		kit.Row(kit.Column(kit.Icon(reach.icon, 14, reach.tone)).Pad(0, 2), kit.Column(kit.Note(w.discreet(reach.text)).Wrap()).Grow(1)).Gap(6).Across(kit.Start),
+		fallback,
+	).Gap(6).Pad(16, 10)
 }
 
-func describeReach(room *app.Room) string {
+// A reach says from where the code works just now.
+type reach struct {
+	icon        look.Icon
+	tone        color.NRGBA
+	text        string
+	needsInvite bool // some friends would not get straight in by the code
+}
+
+func describeReach(v app.View) reach {
+	room, c := v.Room, look.Colours()
+	r := reach{look.Done, c.Good, tr("Send friends this code. It works from the internet right now."), false}
 	switch {
 	case room.LANOnly:
-		return tr("Only players on this network can join. They see the game in their list.")
-	case room.Reach == lobby.ReachRegistered:
-		return tr("The ID works for anyone who uses your address server. The invite works for everyone.")
+		r = reach{look.LAN, c.Muted, tr("Only players on this network can join. They see the game in their list."), false}
 	case room.Reach == lobby.ReachRegistering:
-		return tr("Registering the ID with the address server…")
-	case room.Reach == lobby.ReachOffline:
-		return tr("The address server is not answering, so for now the ID works only on this LAN. Send friends elsewhere the invite.")
-	default:
-		return tr("The ID works only on this LAN. Send friends elsewhere the invite.")
+		r = reach{look.Clock, c.Muted, tr("Finding out whether this code works from the internet…"), false}
+	case room.Reach != lobby.ReachRegistered:
+		r = reach{look.Warning, c.Warn, tr("Right now this code works only on your network. Send friends elsewhere the invite."), true}
+		if room.InviteErr != nil {
+			r.text = tr("Right now this code works only on your network.") + " " + sentence(room.InviteErr.Error())
+		}
+	case v.Settings.Trackers == home.None || v.Settings.Trackers == "" && v.Settings.STUN == home.None:
+		r.text, r.needsInvite = tr("This code works from the internet for friends who use your address server or the DHT as you do. Send the others the invite."), true
+	case v.Settings.Trackers != "" && !strings.Contains(v.Settings.Trackers, app.PublicTracker):
+		r.text, r.needsInvite = tr("This code works from the internet for friends who use your tracker. Send the others the invite."), true
 	}
+	if room.Guarded {
+		r.text, r.needsInvite = r.text+" "+tr("Since the kick, only the invite spares a newcomer from knocking."), true
+	}
+	if room.ID != room.Code {
+		r.text += " " + trf("On this network “%s” works too.", cmp.Or(when(v.Preferences.Streaming, hiddenText), room.ID))
+	}
+	return r
+}
+
+// offerDHT is the question, asked once, whether to meet through the DHT.
+func (w *Window) offerDHT() kit.Node {
+	return bannerOf(look.Globe, look.Colours().Link, kit.Text(app.DHTOffer).Size(12.5).Wrap(), kit.Column(
+		kit.Button{Label: tr("Use the DHT"), Weight: kit.Primary, Small: true, OnPress: func() { w.engine.AnswerDHT(true) }},
+		kit.Button{Label: tr("No thanks"), Weight: kit.Quiet, Small: true, OnPress: func() { w.engine.AnswerDHT(false) }},
+	).Gap(2))
 }
 
 func (s *roomScreen) hostMenu() []kit.Item {
@@ -50,8 +92,8 @@ func (s *roomScreen) hostMenu() []kit.Item {
 		return nil
 	}
 	menu := []kit.Item{
-		{Label: tr("Renew the invite…"), Action: func() {
-			w.confirm(tr("Renew the invite?"), tr("Invites that you have sent stop working, and a made-up game ID changes. Everyone here stays."),
+		{Label: tr("Renew the code and invite…"), Action: func() {
+			w.confirm(tr("Renew the code and invite?"), tr("Those that you have sent stop working. Everyone here stays."),
 				tr("Renew"), w.engine.Room.RenewInvite)
 		}},
 		{Label: tr("Set a password…"), Action: func() {

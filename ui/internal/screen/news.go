@@ -39,6 +39,9 @@ func newsBetween(old, now app.View) (news []item) {
 	if old.Room != nil && now.Stage == app.Failed {
 		news = append(news, item{matchNews, tr("You are no longer in the lobby.")})
 	}
+	if old.Room == nil && now.Room == nil {
+		return groupArrivals(old.Groups, now.Groups)
+	}
 	if old.Room == nil || now.Room == nil {
 		return news
 	}

@@ -167,8 +167,8 @@ func (w *Window) copyButton(b kit.Button, text string) kit.Button {
 	}
 	if text != "" {
 		b.OnPress = func() {
-			w.app.Clipboard().SetContent(text)
-			w.copied, w.copiedAt, w.seenClipboard = name, time.Now(), text
+			w.copy(text)
+			w.copied, w.copiedAt = name, time.Now()
 		}
 	}
 	return b

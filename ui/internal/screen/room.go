@@ -54,12 +54,16 @@ func (s *roomScreen) build() kit.Node {
 	}
 	optional := s.page == healthPage && s.w.Canvas().Size().Width < roomyWidth
 	withSide := !optional || s.chat.open || !s.w.alerts().Empty()
-	main := kit.Column(s.banner()).Gap(gap).Grow(1)
+	alert := s.banner()
+	main := kit.Column(alert).Gap(gap).Grow(1)
 	switch {
 	case s.page == skirmishPage && s.w.view.Stage == app.Finished && s.w.view.Match != nil:
 		main.Add(s.result())
 	case s.page == skirmishPage:
 		main.Add(s.invite(), s.roster(true), card(s.setup(), rule(), s.readiness()).Gap(8).Pad(16, 10))
+		if alert != nil && s.advanced && s.w.Canvas().Size().Height < openingSize.Height { // that would leave the roster no room
+			main = kit.Column(kit.Scroll{Name: "lobby", Content: main.Height(openingSize.Height - 2*gap)}).Grow(1)
+		}
 	case s.page == sharesPage:
 		main.Add(s.invite(), s.shares(), s.roster(false))
 	case s.page == healthPage:
@@ -100,7 +104,11 @@ func describeRoom(room *app.Room) string {
 	} else if !room.Dedicated {
 		host = ""
 	}
-	return dotted(when(room.LANOnly, tr("LAN only")), when(room.Public, tr("Listed publicly")), when(room.Locked, tr("Has a password")), host)
+	var group string
+	if room.Group != nil && room.Group.Name != room.Title {
+		group = room.Group.Name
+	}
+	return dotted(group, when(room.LANOnly, tr("LAN only")), when(room.Public, tr("Listed publicly")), when(room.Locked, tr("Has a password")), host)
 }
 
 // banner is the one thing about the lobby that most needs the player's attention, if any does.
@@ -120,10 +128,16 @@ func (s *roomScreen) banner() kit.Node {
 		return banner(look.Link, c.Link, tr("There is a reply code on your clipboard."),
 			kit.Button{Label: tr("Let them in"), Weight: kit.Primary, Small: true, OnPress: func() { s.w.engine.Room.PasteReply(s.reply); s.reply = "" }},
 			kit.Button{Label: tr("Not now"), Weight: kit.Quiet, Small: true, OnPress: func() { s.reply = "" }})
+	case s.w.view.OfferDHT() && s.page != healthPage:
+		return s.w.offerDHT()
+	case len(room.OfferedShares) > 0 && s.page != healthPage:
+		return s.offerShares()
 	case room.OfferedServer != "" && !s.declined && s.page != healthPage:
-		return banner(look.Globe, c.Link, trf("This game uses the address server %s. Keep it, and your own game IDs work across the internet too.", room.OfferedServer),
+		return banner(look.Globe, c.Link, trf("This game uses the address server %s. Keep it, and your own games use its relay and its public list too.", room.OfferedServer),
 			kit.Button{Label: tr("Keep"), Small: true, OnPress: s.w.engine.Profile.KeepServer},
 			kit.Button{Label: tr("No thanks"), Weight: kit.Quiet, Small: true, OnPress: func() { s.declined = true }})
+	case room.ServerErr != nil && room.Server != "" && s.page != healthPage:
+		return caution(room.ServerErr)
 	default:
 		return caution(room.Hint)
 	}

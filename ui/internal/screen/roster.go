@@ -159,6 +159,9 @@ func (s *roomScreen) memberMenu(m lobby.Member) []kit.Item {
 			s.w.confirm(trf("Kick %s?", m.Name), tr("They leave at once and are barred. From then on, newcomers knock unless they have the new invite."),
 				tr("Kick"), func() { engine.Room.Kick(m.Key) })
 		}}}
+		if room.Group != nil {
+			menu[0] = kit.Item{Label: tr("Remove from the group…"), Action: func() { s.askToRemove(m.Name, m.Key) }}
+		}
 		if room.Match == nil && !m.Away {
 			menu = append(menu, kit.Item{Label: tr("Make host…"), Action: func() {
 				s.w.confirm(trf("Make %s the host?", m.Name), tr("They then run the lobby, and you stay as a player. Only they can hand it back."),

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/ui/internal/kit"
@@ -17,12 +18,13 @@ var themes = []string{"system", "light", "dark"}
 
 // A settingsForm edits the settings. The theme and the preferences change at once, and the rest on Save.
 type settingsForm struct {
-	w                        *Window
-	name, port, server, stun *kit.Entry
-	turn                     *turnForm
-	portMapping              bool
-	saved                    bool
-	err                      error
+	w                                  *Window
+	name, port, server, stun, trackers *kit.Entry
+	turn                               *turnForm
+	portMapping                        bool
+	dht                                string // empty until the switch is used
+	saved                              bool
+	err                                error
 }
 
 func newSettingsForm(w *Window) *settingsForm {
@@ -39,6 +41,7 @@ func newSettingsForm(w *Window) *settingsForm {
 	f.port = entry(when(s.Port != 0, strconv.Itoa(s.Port)), strconv.Itoa(transport.DefaultPort))
 	f.server = entry(s.Server, tr("None"))
 	f.stun = entry(s.STUN, tr("Public servers"))
+	f.trackers = entry(s.Trackers, app.PublicTracker)
 	f.turn = newTURNForm(s.TURN, entry)
 	return f
 }
@@ -47,6 +50,7 @@ func (f *settingsForm) settings() (home.Settings, error) {
 	s := f.w.view.Settings
 	text := func(e *kit.Entry) string { return strings.TrimSpace(e.Text) }
 	s.Name, s.Server, s.STUN, s.TURN, s.PortMapping = text(f.name), text(f.server), text(f.stun), f.turn.setting(), f.portMapping
+	s.Trackers, s.DHT = text(f.trackers), cmp.Or(f.dht, s.DHT)
 	if s.Name == "" {
 		return s, errors.New(tr("Your name cannot be empty."))
 	}
@@ -87,15 +91,20 @@ func (f *settingsForm) build() *kit.Box {
 		card(
 			heading(tr("Network")),
 			pair(
-				labelled(tr("Address server"), kit.Object(f.server), tr("A community's musterd, for short game IDs, public games and relaying. Invites work without one.")),
+				labelled(tr("Address server"), kit.Object(f.server), tr("A community's musterd, for public games, IDs of your own and relaying. Codes work without one.")),
 				labelled(tr("UDP port"), kit.Object(f.port), tr("If it is taken, any free port is used.")),
 			),
-			labelled(tr("STUN servers"), kit.Object(f.stun), tr("They tell Muster your external address. HOST:PORT, parted by commas, or “none”.")),
+			pair(
+				labelled(tr("Trackers"), kit.Object(f.trackers), tr("Players with a code find each other there. wss:// addresses, parted by commas, or “none”.")),
+				labelled(tr("STUN servers"), kit.Object(f.stun), tr("They tell Muster your external address. HOST:PORT, parted by commas, or “none”.")),
+			),
+			kit.Switch(tr("Meet through the DHT too"), tr("BitTorrent's public network needs no tracker. Strangers' computers see your address, and some campuses and offices flag it."),
+				cmp.Or(f.dht, current.DHT) == home.Yes, func(on bool) { f.dht, f.saved = cmp.Or(when(on, home.Yes), home.No), false }),
 			f.turn.build(),
 			kit.Switch(tr("Port mapping"), tr("Ask the router, by UPnP or NAT-PMP, to open the port while you play."), f.portMapping,
 				func(on bool) { f.portMapping, f.saved = on, false }),
 		).Gap(12),
-		card(privacyNote(current.Server)),
+		card(privacyNote(current)),
 	).Gap(gap)
 	edited, err := f.settings()
 	var state kit.Node

@@ -95,7 +95,9 @@ func New(app fyne.App, engine Engine, system Desktop, target string) *Window {
 }
 
 // greeting reports whether the welcome screen is still to be passed.
-func (w *Window) greeting() bool { return w.view.Settings.Name == "" }
+func (w *Window) greeting() bool {
+	return w.view.Settings.Name == "" || w.view.Preferences.NoteSeen < noteEdition && w.view.Stage == app.Home
+}
 
 // prefer changes what the window remembers.
 func (w *Window) prefer(change func(*home.Preferences)) {

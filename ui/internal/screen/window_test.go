@@ -65,6 +65,7 @@ func TestHostOptionsByKeyboardSurviveARefusal(t *testing.T) {
 	u := open(t, s, "")
 	u.press("Options", "LAN only")
 	test.Type(u.Canvas().Focused(), "Ours")
+	u.Canvas().FocusNext() // past the game
 	u.Canvas().FocusNext()
 	u.enter("taken")
 	want := app.HostOptions{Title: "Ours", ID: "taken", LAN: true, Seats: 8}
@@ -271,7 +272,7 @@ func TestTabReachesEveryWorkingControl(t *testing.T) {
 		u.Canvas().FocusNext()
 		reached[u.Canvas().Focused()] = true
 	}
-	for _, name := range []string{"Leave", "Connections", "colour", "team", "menu Björn", "State", "Start match", "Copy invite", "lobby options", "links on top", "Settings"} {
+	for _, name := range []string{"Leave", "Connections", "colour", "team", "menu Björn", "State", "Start match", "Copy code", "Keep as a group", "lobby options", "links on top", "Settings"} {
 		if !reached[u.surface.Control(name)] {
 			t.Errorf("Tab never reaches %q", name)
 		}
