@@ -99,8 +99,6 @@ func (o HostOptions) room(c Config) (*room.Room, error) {
 		r.Id, r.IdGenerated = r.Code, true
 	}
 	switch t, err := parseTarget(r.Id); {
-	case t.code != "" && !r.IdGenerated:
-		return nil, because(ErrInvalid, "%q cannot be chosen, since it reads as a generated ID: choose one that starts with a letter, or leave it empty", r.Id)
 	case err != nil || len(t.ids) == 0:
 		return nil, because(ErrInvalid, "%q cannot be a game ID, since guests could not join by it: choose a word or a name", r.Id)
 	case r.Seats < 1 || r.Seats > MaxMembers:

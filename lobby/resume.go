@@ -72,7 +72,7 @@ func (t target) origin() []byte {
 
 // leadsTo reports whether t means the game that was saved.
 func (t target) leadsTo(saved *room.Resume) bool {
-	return bytes.Equal(t.origin(), saved.Origin) ||
+	return bytes.Equal(t.origin(), saved.Origin) || t.code != "" && t.code == saved.Id ||
 		t.invite != nil && bytes.Equal(t.invite.Lobby[:], saved.Lobby) ||
 		slices.ContainsFunc(t.ids, func(id string) bool { return text.Fold(id) == text.Fold(saved.Id) })
 }

@@ -62,7 +62,7 @@ func (s *search) run(ctx context.Context, finders []rendezvous.Finder) error {
 	s.events, s.dials, s.searching = make(chan func()), make(map[transport.Key]*dial), len(finders)
 	s.outages = make(map[string]*rendezvous.Failure)
 	timeout := cmp.Or(s.options.Timeout, defaultTimeout)
-	if s.lobby.config.DHT != nil && (s.options.Timeout == 0 || s.resume != 0) {
+	if s.lobby.config.DHT != nil && (s.options.Timeout == 0 || s.resume != 0 || s.target.group != nil) {
 		timeout += dhtTime
 	}
 	s.deadline = time.AfterFunc(timeout, stop)

@@ -1,7 +1,6 @@
 package lobby
 
 import (
-	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -33,6 +32,8 @@ type target struct {
 
 var (
 	hostName = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_.-]*[A-Za-z0-9.])?$`)
+	// nearlyGenerated is a mistyped ID, which a name server is not to see.
+	nearlyGenerated = regexp.MustCompile(`^[0-9]\w{2,4}-\w{3,5}-\w{3,5}$`)
 	// codeLike is the remains of an invite that has lost its prefix.
 	codeLike = regexp.MustCompile(`[A-Za-z0-9]{48}`)
 )
@@ -55,12 +56,13 @@ func parseTarget(s string) (target, error) {
 	t := target{ids: []string{s}}
 	if at := strings.LastIndexByte(s, '@'); at > 0 {
 		if server, err := ParseServer(s[at+1:]); err == nil && text.Check("", s[:at], text.MaxID) == nil {
-			t.ids, t.server = append(t.ids, cmp.Or(generatedID(s[:at]), strings.TrimLeft(s[:at], `"'<“‘`))), server
+			t.ids, t.server = append(t.ids, strings.TrimLeft(s[:at], `"'<“‘`)), server
+			t.code = generatedID(s[:at])
 			return t, nil
 		}
 	}
-	if code := generatedIDIn(s); code != "" {
-		return target{ids: []string{code}, code: code}, nil
+	if t.code = generatedIDIn(s); t.code != "" {
+		return t, nil // it may be a chosen ID all the same, such as 2026-lan-party
 	}
 	switch tooLong := text.Check("game ID", s, text.MaxID); {
 	case tooLong != nil && codeLike.MatchString(s):
@@ -79,7 +81,7 @@ func parseTarget(s string) (target, error) {
 	switch ip, _ := netip.ParseAddr(host); {
 	case soundIP(ip):
 		return target{}, because(ErrBadTarget, "%q is not a port: it is a number from 1 to 65535", port)
-	case err == nil && n > 0 && hostName.MatchString(host):
+	case err == nil && n > 0 && hostName.MatchString(host) && !nearlyGenerated.MatchString(host):
 		t.address = net.JoinHostPort(host, port)
 	}
 	return t, nil
@@ -114,8 +116,7 @@ func inviteTarget(v invite.Invite) (target, error) {
 }
 
 func (t target) query() rendezvous.Query {
-	q := rendezvous.Query{Venue: rendezvous.Venue{Server: t.server, Trackers: t.trackers}, Host: t.contact, Address: t.address, Bare: t.bare}
-	q.Code = t.code
+	q := rendezvous.Query{Venue: rendezvous.Venue{Server: t.server, Trackers: t.trackers}, Host: t.contact, Address: t.address, Bare: t.bare, Code: t.code}
 	if v := t.invite; v != nil {
 		q.Lobby, q.Reply, q.Published = v.Lobby, v.Flags&invite.NoReply == 0, v.Flags&invite.Published != 0
 	} else if len(t.ids) > 0 {

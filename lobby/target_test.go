@@ -108,7 +108,7 @@ func TestAGeneratedIDIsTheSameHoweverItIsTyped(t *testing.T) {
 		"7K0M-Q1XV-42HF", "7k0mq1xv42hf", " 7k0m q1xv\t42hf\r\n", "7 k 0 m q 1 x v 4 2 h f", "7kOm-qIxu-42hf", "7kom–qlxv—42hf", "7k0m_q1xv_42hf.",
 		"７ｋ０ｍ－ｑ１ｘｖ－４２ｈｆ", "7КОМ-q1Хv-42Нf", "“7k0m-q1xv-42hf”", "`7k0m-q1xv-42hf`", "[20:15] Ada: it's on, come along and bring some friends; the code is **7k0m-q1xv-42hf**!",
 	} {
-		if got, err := parseTarget(typed); err != nil || got.code != id || !slices.Equal(got.ids, []string{id}) {
+		if got, err := parseTarget(typed); err != nil || got.code != id || got.address != "" {
 			t.Errorf("%q: %+v, %v", typed, got, err)
 		}
 	}

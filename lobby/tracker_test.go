@@ -384,3 +384,49 @@ func TestEachCarrierIsChecked(t *testing.T) {
 		}
 	})
 }
+
+func TestATrackersRestartIsNoOutage(t *testing.T) {
+	simulate(t, func(w *world) {
+		tracker := w.tracker("tracker.example")
+		ada := w.tracked("Ada", tracker).host(HostOptions{})
+		invite := ada.now().Invite
+		time.Sleep(5 * time.Minute)
+		tracker.Close()
+		tracker.start(w)
+		for range 100 {
+			time.Sleep(50 * time.Millisecond)
+			equal(w, "ServerErr", ada.now().ServerErr, nil)
+			equal(w, "the invite", ada.now().Invite, invite)
+		}
+		w.tracked("Bob", tracker).join(ada.now().Code)
+	})
+}
+
+func TestAChosenIDMayLookGeneratedAndAGeneratedOneMayBeMisread(t *testing.T) {
+	simulate(t, func(w *world) {
+		server, tracker := w.server().URL, w.tracker("tracker.example")
+		ada, bob := w.tracked("Ada", tracker), w.remote("Bob", simnet.PortRestricted, server).host(HostOptions{})
+		ada.c.Server, ada.c.NoDiscovery = server, false
+		ada.host(HostOptions{ID: "2026-lan-party"})
+		w.tracked("Cy", tracker).refused("2026-lan-party", ErrNotFound)
+		w.remote("Dee", simnet.PortRestricted, server).join("2026 LAN party")
+		w.player("Eve", ada.computer.Site().AddHost()).join("2026 LAN party")
+		w.player("Fay", ada.computer.Site().AddHost()).join(ada.now().Code)
+		misread := strings.NewReplacer("0", "O", "1", "l", "-", "").Replace(bob.now().ID)
+		w.remote("Gus", simnet.PortRestricted, server).join(misread)
+		w.remote("Hal", simnet.PortRestricted, "").join(misread + "@" + server)
+	})
+}
+
+func TestJoinsThroughATrackerSurviveLoss(t *testing.T) {
+	for seed := range uint64(10) {
+		simulateSeed(t, seed, func(w *world) {
+			tracker := w.tracker("tracker.example")
+			ada, bob := w.tracked("Ada", tracker).host(HostOptions{}), w.tracked("Bob", tracker)
+			for _, p := range []*player{ada, bob} {
+				p.computer.Site().SetLink(simnet.Link{Delay: wan.Delay, Loss: 0.13}) // a quarter from end to end
+			}
+			bob.join(ada.now().Code)
+		})
+	}
+}

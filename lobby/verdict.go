@@ -43,6 +43,9 @@ func (s *search) verdict() error {
 		return s.missed
 	}
 	id := t.ids[len(t.ids)-1]
+	if t.code != "" && len(id) > 2*idLength {
+		id = t.code // rather than the line of chat that it stood in
+	}
 	public := !c.LANOnly && (len(c.Trackers) > 0 || c.DHT != nil)
 	switch {
 	case len(s.outages) > 0 && !s.absent:

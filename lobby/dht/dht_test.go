@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -161,5 +162,30 @@ func FuzzValue(f *testing.F) {
 		if got := parseValue(encoded).messages; len(encoded) > maxValue || !slices.Equal(got[len(got)-1], message) {
 			t.Errorf("%d bytes end with %x", len(encoded), got[len(got)-1])
 		}
+	})
+}
+
+func TestAGroupWithAPasswordMeetsAgainThroughTheDHT(t *testing.T) {
+	simulate(t, func(w *world) {
+		config := func(id transport.Identity) lobby.Config {
+			c, _ := w.config(simnet.PortRestricted)
+			c.Name, c.Password, c.Transport.Identity = strings.Repeat("𠀀", 32), "sesame", id
+			return c
+		}
+		ids := []transport.Identity{transport.NewIdentity(), transport.NewIdentity()}
+		host := w.keep(lobby.Host(w.Context(), config(ids[0]), lobby.HostOptions{}))
+		w.ok(host.KeepGroup(w.Context(), "Friday"))
+		guest := w.keep(lobby.Join(w.Context(), config(ids[1]), w.until(host, "registered", registered).Code, lobby.JoinOptions{}))
+		both := func(s lobby.State) bool { return s.Group != nil && s.Group.Online == 2 }
+		groups := []lobby.Group{*w.until(host, "two", both).Group, *w.until(guest, "two", both).Group}
+		w.ok(errors.Join(guest.Close(), host.Close()))
+
+		first := w.keep(lobby.EnterGroup(w.Context(), config(ids[1]), groups[1], lobby.HostOptions{}, lobby.JoinOptions{}))
+		w.until(first, "registered", registered)
+		second := w.keep(lobby.EnterGroup(w.Context(), config(ids[0]), groups[0], lobby.HostOptions{}, lobby.JoinOptions{}))
+		if s, _ := second.State(); s.IsHost() {
+			t.Error("the second to come opened a lobby too")
+		}
+		w.until(first, "two", both)
 	})
 }

@@ -172,9 +172,14 @@ func (m *musterd) Close() {
 func (m *musterd) Find(q Query) (finders []Finder) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if q.ID != "" && m.Server != "" && text.Check("", q.ID, text.MaxID) == nil {
-		finders = append(finders, m.poll(m.uplink(m.Server), q.ID, q.Lobby))
+	lookUp := func(url, typed string) {
+		for _, id := range slices.CompactFunc([]string{typed, q.Code}, func(a, b string) bool { return text.Fold(a) == text.Fold(b) }) {
+			if id != "" && text.Check("", id, text.MaxID) == nil && m.uplink(url) != nil {
+				finders = append(finders, m.poll(m.uplink(url), id, q.Lobby))
+			}
+		}
 	}
+	lookUp(m.Server, q.ID)
 	for _, url := range slices.Compact([]string{q.Server, m.Server}) {
 		for i := 0; q.Group != (Group{}) && m.uplink(url) != nil && i < groupSlots; i++ {
 			finders = append(finders, m.watchSlot(m.uplink(url), q.Group, i))
@@ -185,8 +190,10 @@ func (m *musterd) Find(q Query) (finders []Finder) {
 	case u != nil && len(q.Members) > 0:
 		m.homes[q.Lobby] = q.Server
 		finders = append(finders, m.members(u, q))
+	case u != nil && q.VenueID != "":
+		lookUp(q.Server, q.VenueID)
 	case u != nil:
-		finders = append(finders, m.poll(u, q.VenueID, q.Lobby))
+		finders = append(finders, m.poll(u, "", q.Lobby))
 	case m.Server == "":
 		m.offers.fallBack(nil)
 	case len(finders) == 0: // a game that names no server gets STUN from this player's own

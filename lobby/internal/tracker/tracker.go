@@ -200,7 +200,11 @@ func (t *tracker) stayConnected(ctx context.Context, f *family) {
 			t.report(f, false, nil)
 			continue // from this computer's new address
 		}
-		t.report(f, false, err)
+		if steady {
+			t.report(f, false, nil) // a tracker that restarts, or a proxy that hangs up, is no outage yet
+		} else {
+			t.report(f, false, err)
+		}
 		f.rest(ctx, wait.Jitter(pace.Next(firstRetry, lastRetry)), err)
 	}
 }
