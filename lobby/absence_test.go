@@ -22,9 +22,6 @@ func TestWhoeverWasAwayReturnsAndBlamesNobody(t *testing.T) {
 		asleep, who, size, withServer := seed&1 != 0, int(seed>>1&1), 2+int(seed>>2&1), seed&8 != 0
 		spans := []time.Duration{5 * time.Second, 12 * time.Second, 50 * time.Second, 3 * time.Minute, 10 * time.Minute}
 		span := spans[(seed+seed/16)%5] + time.Duration(rand.New(rand.NewPCG(seed, 0)).Int64N(int64(time.Second)))
-		if !withServer && span > 10*time.Second { // the mesh finds a peer again by itself only while the link lasts
-			continue
-		}
 		t.Run(fmt.Sprintf("seed %d: %s of %d, %.0fs, asleep %v, server %v", seed, names[who], size, span.Seconds(), asleep, withServer), func(t *testing.T) {
 			simulateSeed(t, seed, func(w *world) {
 				var all []*player

@@ -140,7 +140,7 @@ func (m *Mesh) receiveInitiation(now time.Time, from path.Endpoint, packet []byt
 	case p.history.Outdates(r.Serial):
 		err = handshake.ErrReplayed
 	case p.attempt != nil && m.paths.Leads(p.key) && !r.Purpose.OneWay():
-		p.attempt.Insist(from) // both began at once, and the leader's handshake stands
+		p.attempt.Insist(now, from) // both began at once, and the leader's handshake stands
 	default:
 		m.gate.Remember(r)
 		err = p.admit(now, r, nil)

@@ -54,10 +54,14 @@ func (m *Mesh) perform(a path.Action) {
 	case path.Renumbered:
 		m.relays.Move(time.Now())
 		fallthrough
-	case path.Changed, path.Moved:
+	case path.Changed:
 		m.log.Debug("own addresses", "public", m.paths.Local.Offer().Endpoint, "addrs", m.paths.Local.Offer().Addrs)
-		m.dialer.LocalChanged(time.Now(), a.Op != path.Changed)
 		m.gatherer.changed.Notify()
+		m.timer.alarm.At(time.Now()) // a dial may be waiting for an address
+	case path.Returned:
+		m.dialer.Returned(time.Now())
+	case path.NeedWebRelay:
+		m.relays.Demand(time.Now())
 	}
 }
 
@@ -119,6 +123,6 @@ func (m *Mesh) keepRelays(now time.Time) {
 		m.paths.AllocationClosed(now, a)
 	}
 	if m.paths.Local.SetRelays(now, m.relays.Addrs()) {
-		m.dialer.LocalChanged(now, true)
+		m.dialer.OfferChanged(now)
 	}
 }

@@ -86,9 +86,9 @@ func Listen(ctx context.Context, c Config) (*Mesh, error) {
 	m.life, m.end = context.WithCancel(context.Background())
 	m.mu.release = m.release
 	m.paths = path.NewTable(now, path.Config{
-		Key: m.Key(), Bind: c.Bind, Port: uint16(c.Port), LANOnly: c.LANOnly, NoRelay: c.NoRelay,
-		AllocationFor: func(peer netip.AddrPort) path.Allocation {
-			if a := m.relays.For(peer); a != nil {
+		Key: m.Key(), Bind: c.Bind, Port: uint16(c.Port), LANOnly: c.LANOnly, NoRelay: c.NoRelay, Timeout: c.Timeout,
+		AllocationFor: func(peer netip.AddrPort, web bool) path.Allocation {
+			if a := m.relays.For(peer, web); a != nil {
 				return a
 			}
 			return nil

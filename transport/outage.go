@@ -1,6 +1,10 @@
 package transport
 
-import "time"
+import (
+	"time"
+
+	"github.com/muster/muster/internal/netio"
+)
 
 const (
 	// beatEvery is the longest that a mesh's timer rests, so that a suspension shows as missed beats.
@@ -109,7 +113,8 @@ func (m *Mesh) watchSelf(now time.Time) {
 	m.timer.alarm.At(now.Add(beatEvery))
 	witnesses := 0
 	for _, p := range m.all {
-		if p.link != nil {
+		// Another copy on this computer says nothing about the network.
+		if by := p.active(); p.link != nil && (by == nil || !netio.IsLocal(m.paths.Local.Interfaces(), by.Endpoint().Addr.Addr())) {
 			witnesses++
 		}
 	}
@@ -124,7 +129,9 @@ func (m *Mesh) watchSelf(now time.Time) {
 func (m *Mesh) outageChanged(now time.Time) {
 	m.log.Debug("outage", "ongoing", m.watchdog.Ongoing(), "asleep", m.watchdog.Asleep)
 	m.changed.Notify()
-	m.dialer.Hurry(now)
+	if !m.watchdog.Ongoing() {
+		m.dialer.Returned(now)
+	}
 	for _, p := range m.all {
 		p.alarm.At(now)
 	}

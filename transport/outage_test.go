@@ -77,3 +77,54 @@ func TestOnlyThePlayerWhoIsCutOffReportsAnOutage(t *testing.T) {
 		})
 	}
 }
+
+func TestMemberWhoKeptItsAddressReturnsWithOnlySTUN(t *testing.T) {
+	faults := map[string]func(*simnet.Host) (leave, back func()){
+		"asleep":      func(h *simnet.Host) (_, _ func()) { return h.Suspend, h.Resume },
+		"unplugged":   func(h *simnet.Host) (_, _ func()) { return h.Cut, h.Restore },
+		"uplink down": func(h *simnet.Host) (_, _ func()) { return h.Site().Cut, h.Site().Restore },
+	}
+	for name, fault := range faults {
+		for _, kind := range []simnet.Kind{simnet.PortRestricted, simnet.Linux} {
+			// At 155 s the one who stayed has just knocked, and has spoiled a Linux router.
+			for away, limit := range map[time.Duration]time.Duration{15: 60, 55: 6, 155: 60, 600: 6} {
+				if kind != simnet.Linux {
+					limit = 6
+				}
+				t.Run(fmt.Sprintf("%s for %d s behind %s", name, away, kind), func(t *testing.T) {
+					synctest.Test(t, func(t *testing.T) {
+						w := newWorld(t, 1)
+						host, guest := w.player(kind), w.player(kind)
+						gathering(t, host, guest)
+						time.Sleep(20 * time.Second)
+						leave, back := fault(guest.host)
+						leave()
+						time.Sleep(away * time.Second)
+						back()
+						awaitPath(t, host, guest, transport.PathDirect, limit*time.Second)
+						converse(t, host, guest)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestSearchForAnAbsentMemberIsFaintAndStillFindsThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.servers = transport.Servers{}
+		lan := w.AddLAN(simnet.LANOptions{})
+		host, guest := w.playerAt(lan.AddHost()), w.playerAt(lan.AddHost())
+		gathering(t, host, guest)
+		guest.host.Cut() // neither can tell which of them it is
+		time.Sleep(time.Minute)
+		before := host.host.Counters().SentBytes
+		time.Sleep(2 * time.Minute)
+		if rate := (host.host.Counters().SentBytes - before) / 120; rate > 300/7 {
+			t.Errorf("the search sends %d bytes a second", rate)
+		}
+		guest.host.Restore()
+		awaitPath(t, host, guest, transport.PathLAN, 5*time.Second)
+	})
+}

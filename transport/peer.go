@@ -43,7 +43,7 @@ type peer struct {
 	shunned time.Time
 	// last is the peer as its latest session left it, and known where to look for it again.
 	last  Peer
-	known Contact
+	known admission.Target
 
 	farewell time.Time // when a goodbye is said at the latest; zero unless leaving
 	reason   string
@@ -64,7 +64,7 @@ type session struct {
 func (m *Mesh) peer(now time.Time, key Key) *peer {
 	p := m.peers[key]
 	if p == nil {
-		p = &peer{m: m, key: key, seat: NoSeat, since: now, known: Contact{Key: key}, alarm: m.paths.Alarm()}
+		p = &peer{m: m, key: key, seat: NoSeat, since: now, known: admission.Target{Key: key}, alarm: m.paths.Alarm()}
 		m.peers[key], m.all = p, append(m.all, p)
 		m.changed.Notify()
 		p.alarm.At(now)
@@ -95,7 +95,7 @@ func (p *peer) snapshot() Peer {
 		s.Heard, s.Health = p.finder.Heard(), healthOf(p.link)
 	}
 	if active := p.active(); active != nil {
-		if s.Path, s.Via = Path(active.Kind()), active.Via(); active.Overhead() == 0 {
+		if s.Path, s.Via = Path(active.Kind().Shown()), active.Via(); active.Overhead() == 0 {
 			s.Addr = active.Endpoint().Addr
 		}
 	}
@@ -154,8 +154,8 @@ func (p *peer) move(now time.Time) {
 
 // remember notes where the peer is, for when nobody can pass on a handshake.
 func (p *peer) remember() {
-	if public, _ := p.finder.Remote(); len(p.finder.Addrs()) > 0 {
-		p.known.Addrs, p.known.Hint = p.finder.Addrs(), Hint(public.Mapping)
+	if public, offered := p.finder.Remote(); len(p.finder.Addrs()) > 0 {
+		p.known.Addrs, p.known.NAT, p.known.Open = p.finder.Addrs(), public, slices.Contains(offered, public.Public)
 	}
 }
 
@@ -268,7 +268,7 @@ func (p *peer) follow(now time.Time) {
 	var quality path.Quality
 	if p.link != nil {
 		h := p.link.Health()
-		quality = path.Quality{RTT: h.RTT, Jitter: h.Jitter}
+		quality = path.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.LossIn, h.LossOut), Rate: h.SendRate + h.ReceiveRate}
 	}
 	p.finder.Role = p.role()
 	moved := p.finder.Advance(now, quality)
@@ -288,7 +288,8 @@ func (p *peer) follow(now time.Time) {
 			p.initiate(now)
 		}
 	}
-	if moved {
+	if p.link != nil {
+		p.link.SetKeepalive(p.m.paths.Keepalive())
 		p.flush(now)
 	}
 }
@@ -315,6 +316,6 @@ func (p *peer) seek(now time.Time) {
 
 func (p *peer) initiate(now time.Time) {
 	if p.attempt == nil && p.member && !p.m.closing {
-		p.attempt = p.m.dialer.Start(now, p.known.target(), admission.Options{Member: true})
+		p.attempt = p.m.dialer.Start(now, p.known, admission.Options{Member: true})
 	}
 }

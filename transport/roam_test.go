@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -171,4 +172,68 @@ func TestLookingForPathsDoesNotFloodASilentUplink(t *testing.T) {
 			t.Error("the search outweighs the match")
 		}
 	})
+}
+
+func TestStandbyHidesACutInAMatch(t *testing.T) {
+	for name, c := range map[string]struct {
+		relay transport.Path
+		cut   func(w *world, a, b *simnet.Host)
+	}{
+		"a player":          {transport.PathPlayerRelay, (*world).Partition},
+		"a player, one way": {transport.PathPlayerRelay, (*world).Block},
+		"a server":          {transport.PathServerRelay, (*world).Partition},
+		"a server, one way": {transport.PathServerRelay, (*world).Block},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, 1)
+				size := 3
+				if c.relay == transport.PathServerRelay {
+					w.addRelay()
+					size = 2
+				}
+				players := []player{w.player(simnet.PortRestricted), w.player(simnet.PortRestricted), w.player(simnet.PortRestricted)}[:size]
+				gathering(t, players...)
+				stop := talk(t, tick, players...)
+				time.Sleep(45 * time.Second)
+				awaitPath(t, players[0], players[1], transport.PathDirect, 0)
+				c.cut(w, players[0].host, players[1].host)
+				time.Sleep(3 * time.Second)
+				awaitPath(t, players[0], players[1], c.relay, 0)
+				if gap := stop(); gap > 200*time.Millisecond {
+					t.Errorf("a gap of %v", gap)
+				}
+			})
+		})
+	}
+}
+
+func TestWebRelayTakesOverOnlyWhereTCPFaresBetter(t *testing.T) {
+	for want, spoil := range map[transport.Path]func(*world, player){
+		transport.PathServerRelay: func(w *world, p player) {
+			rng := rand.New(rand.NewPCG(1, 1))
+			w.Filter(func(x simnet.Packet) bool { return x.Sender != p.host && x.Receiver != p.host || rng.Float64() > 0.4 })
+		},
+		transport.PathDirect: func(_ *world, p player) { p.host.Site().SetLink(simnet.Link{Delay: wan.Delay, Loss: 0.35}) },
+	} {
+		t.Run(want.String(), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, 1)
+				_, s := w.addRelay()
+				web, _ := w.addFront(s, true)
+				w.servers.TURN[0].WebURL = web.WebURL
+				a, b := w.player(simnet.PortRestricted), w.player(simnet.PortRestricted)
+				gathering(t, a, b)
+				stop := talk(t, tick, a, b)
+				defer stop()
+				time.Sleep(2 * time.Second)
+				spoil(w, b)
+				time.Sleep(45 * time.Second)
+				awaitPath(t, a, b, want, time.Second)
+				if p, _ := a.Peer(b.Key()); want == transport.PathServerRelay && p.Health.Loss > 0.01 {
+					t.Errorf("the relay loses %.2f", p.Health.Loss)
+				}
+			})
+		})
+	}
 }

@@ -50,6 +50,9 @@ func (m *Mesh) receive(now time.Time, from path.Endpoint, packet []byte) {
 	case kind == handshake.TypeInitiation && !from.Addressed(), kind == handshake.TypeKnock && from.Addressed():
 		_, err = m.receiveInitiation(now, from, packet)
 	case !from.Addressed():
+	case kind == path.TypeOpener && len(packet) == 1:
+		m.dialer.ReceiveOpener(now, from)
+		return
 	case kind == handshake.TypeQuery:
 		err = m.gate.ReceiveQuery(now, from, packet)
 	case kind == handshake.TypeAnswer:
@@ -87,8 +90,9 @@ func (p *peer) transmit(now time.Time) {
 		if len(packet) == 0 {
 			return
 		}
-		to, packet := m.paths.Wrap(active.Endpoint(), packet)
-		m.send(to, packet, 0)
+		to, wrapped := m.paths.Wrap(active.Endpoint(), packet)
+		m.send(to, wrapped, 0)
+		p.finder.Sent(now, packet)
 	}
 }
 

@@ -55,3 +55,8 @@ func (f forwarder) Forward(port uint16, inside netip.AddrPort) {
 		delete(f.nat.forwards, port)
 	}
 }
+
+// Forward forwards a UDP port to the same port of a host, as the router's owner would by hand.
+func (s *Site) Forward(port uint16, to *Host) {
+	forwarder{s}.Forward(port, netip.AddrPortFrom(to.Addr(), port))
+}

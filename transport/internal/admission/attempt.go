@@ -59,6 +59,7 @@ type Attempt struct {
 	err     error
 
 	current            *initiation
+	absence            absence
 	stale              bool // the mesh's address has changed since current was made
 	knocks, signals    schedule.Retry
 	cookies            map[netip.AddrPort]handshake.Cookie
@@ -106,13 +107,11 @@ func (a *Attempt) Err() error { return a.err }
 func (a *Attempt) WrongKey() bool { return a.wrongKey }
 
 // Insist answers a member's initiation, which crossed this one, with this one: where it came from evidently works.
-func (a *Attempt) Insist(from path.Endpoint) {
+func (a *Attempt) Insist(now time.Time, from path.Endpoint) {
 	if from == (path.Endpoint{}) {
 		from = a.dialer.paths.Mailbox(a.to.Key)
 	}
-	if a.current != nil {
-		a.knock(from)
-	}
+	a.knock(now, from)
 }
 
 // ReplyCode returns the reply code, or nil until there is one. A member's is made, and kept good, by asking.
@@ -124,11 +123,6 @@ func (a *Attempt) ReplyCode(now time.Time) []byte {
 		return nil
 	}
 	return slices.Clone(a.replyCode.Packet)
-}
-
-func (a *Attempt) hurry(now time.Time) {
-	a.knocks, a.signals = schedule.Retry{}, schedule.Retry{}
-	a.alarm.At(now)
 }
 
 func (a *Attempt) targets() []netip.AddrPort { return a.dialer.paths.Local.Targets(a.to.Addrs) }
@@ -152,31 +146,34 @@ func (a *Attempt) advance(now time.Time) {
 	if a.alarm.Clear(); o.Signaled && a.mailbox.Mailbox == nil {
 		a.mailbox = paths.Mailbox(a.to.Key)
 	}
-	switch offer := paths.Local.Offer(); {
-	case a.err != nil:
-	case o.Member && (a.current == nil || a.stale || a.alarm.Passed(now, a.current.made.Add(renewEvery))):
-		a.current, a.stale = a.initiate(now, handshake.Member, offer), false
-	case a.current == nil:
+	if a.current == nil && a.err == nil {
+		offer := paths.Local.Offer()
 		unknown := !offer.Endpoint.Public.IsValid() && !paths.Local.Settled()
-		if !o.Signaled || !unknown || a.alarm.Passed(now, a.started.Add(addressWait)) {
+		if o.Member {
+			a.current = a.initiate(now, handshake.Member, offer)
+		} else if !o.Signaled || !unknown || a.alarm.Passed(now, a.started.Add(addressWait)) {
 			a.current = a.initiate(now, handshake.Dial, offer)
 		}
 	}
 	if a.current == nil {
 		return
 	}
-	// The longest pause between knocks is short while someone is likely to be watching.
-	most := 2 * time.Second
-	if now.Sub(a.started) < 10*time.Second {
-		most = 400 * time.Millisecond
+	knocks, signals := pace{100 * time.Millisecond, 400 * time.Millisecond}, pace{500 * time.Millisecond, 3 * time.Second}
+	switch age := now.Sub(a.absence.since); {
+	case age < eagerTime:
+	case !o.Member:
+		knocks.most = 2 * time.Second
+	default:
+		knocks, signals = absentPace, pace{signals.least, absentPace.most}
+		a.keepOpen(now)
 	}
-	if a.knocks.Ready(now, 100*time.Millisecond, most) {
+	if a.knocks.Ready(now, knocks.least, knocks.most) {
 		a.knockAll(now)
 	}
 	a.alarm.At(a.knocks.Next)
 	if o.Signaled || o.Member && a.alarm.Passed(now, a.started.Add(signalDelay)) {
-		if a.signals.Ready(now, 500*time.Millisecond, 3*time.Second) {
-			a.knock(paths.Mailbox(a.to.Key))
+		if a.signals.Ready(now, signals.least, signals.most) {
+			a.knock(now, paths.Mailbox(a.to.Key))
 		}
 		a.alarm.At(a.signals.Next)
 	}
@@ -186,21 +183,30 @@ func (a *Attempt) advance(now time.Time) {
 }
 
 func (a *Attempt) knockAll(now time.Time) {
-	spare := a.hold != nil && !a.options.Member || a.options.Signaled && !a.to.Open && now.Sub(a.started) < knockDelay
+	o := a.options
+	spare := a.hold != nil && !o.Member || o.Signaled && !a.to.Open && now.Sub(a.started) < knockDelay
+	late := o.Member && now.Sub(a.absence.since) >= eagerTime
 	for _, to := range a.targets() {
-		if !spare || !path.BehindNAT(to) {
-			a.knock(path.UDP(to))
+		if (!spare || !path.BehindNAT(to)) && (!late || !a.closedNAT(to)) {
+			a.knock(now, path.UDP(to))
 		}
 	}
-	if a.options.Member {
+	if o.Member {
 		for _, e := range a.dialer.paths.Intermediaries(a.to.Key, a.turn, 3) {
-			a.knock(e)
+			a.knock(now, e)
 		}
 		a.turn++
 	}
 }
 
-func (a *Attempt) knock(to path.Endpoint) {
+func (a *Attempt) knock(now time.Time, to path.Endpoint) {
+	if a.current == nil || to == (path.Endpoint{}) {
+		return
+	}
+	if a.options.Member && (a.stale || now.Sub(a.current.made) >= renewEvery) {
+		// The key has made one initiation, so it makes another.
+		a.current, a.stale = a.initiate(now, handshake.Member, a.dialer.paths.Local.Offer()), false
+	}
 	packet := a.current.Packet
 	if to.Addressed() {
 		packet = handshake.AppendKnock(nil, a.cookies[to.Addr], packet)

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/transport/internal/handshake"
 	"github.com/muster/muster/transport/internal/path"
 	"github.com/muster/muster/transport/internal/punch"
+	"github.com/muster/muster/transport/internal/schedule"
 )
 
 // A Dialer is the initiator's side of every handshake. It is not safe for concurrent use.
@@ -18,6 +19,7 @@ type Dialer struct {
 	limits   *limiter
 	serial   handshake.Serial
 	attempts []*Attempt
+	returned time.Time // when this mesh last came back to the network
 }
 
 // NewDialer returns a dialer that shares the gate's limits.
@@ -33,6 +35,7 @@ func (d *Dialer) Greeting(data []byte) handshake.Greeting {
 // Start begins an attempt. It goes on until it is stopped, whatever the answers.
 func (d *Dialer) Start(now time.Time, to Target, o Options) *Attempt {
 	a := &Attempt{dialer: d, options: o, started: now, alarm: d.paths.Alarm(), cookies: map[netip.AddrPort]handshake.Cookie{}}
+	a.absence = absence{since: now, returning: now.Sub(d.returned) < crossingTime}
 	d.attempts = append(d.attempts, a)
 	a.Retarget(now, to, false)
 	return a
@@ -50,26 +53,28 @@ func (d *Dialer) Dialling(key path.Key) bool {
 	return slices.ContainsFunc(d.attempts, func(a *Attempt) bool { return !a.options.Member && a.to.Key == key })
 }
 
-// LocalChanged takes the news that this mesh has other addresses. stale says that its old offers are no good.
-func (d *Dialer) LocalChanged(now time.Time, stale bool) {
+// OfferChanged takes the news that what this mesh has told of its addresses is no good.
+func (d *Dialer) OfferChanged(now time.Time) {
 	for _, a := range d.attempts {
-		a.stale = a.stale || stale
+		a.stale, a.signals = true, schedule.Retry{}
 		a.alarm.At(now)
 	}
 }
 
-// Hurry repeats every initiation at once, as the network may be back.
-func (d *Dialer) Hurry(now time.Time) {
+// Returned starts every attempt afresh, as this mesh is back on the network or somewhere new.
+func (d *Dialer) Returned(now time.Time) {
+	d.returned = now
 	for _, a := range d.attempts {
-		a.hurry(now)
+		a.absence, a.knocks = absence{since: now, returning: true}, schedule.Retry{}
 	}
+	d.OfferChanged(now)
 }
 
-// Introduce tries a peer that has a new path as the first way to other members.
+// Introduce tries a peer that has a new path as a way to other members.
 func (d *Dialer) Introduce(now time.Time, via *path.Finder) {
 	for _, a := range d.attempts {
-		if a.options.Member && a.current != nil && now.Sub(a.started) < crossingTime {
-			a.knock(via.Toward(a.to.Key))
+		if a.options.Member {
+			a.knock(now, via.Toward(a.to.Key))
 		}
 	}
 }
@@ -98,7 +103,7 @@ type Result struct {
 }
 
 // receiveNotice takes the answer to an initiation that was not read.
-func (d *Dialer) receiveNotice(from path.Endpoint, packet []byte) (Result, error) {
+func (d *Dialer) receiveNotice(now time.Time, from path.Endpoint, packet []byte) (Result, error) {
 	n, err := handshake.ParseNotice(packet)
 	switch a, _ := d.pending(func(i *initiation) bool { return i.Mac == n.Echo }); {
 	case err != nil || a == nil:
@@ -109,7 +114,7 @@ func (d *Dialer) receiveNotice(from path.Endpoint, packet []byte) (Result, error
 	case n.Kind == handshake.NoticeCookie && slices.Contains(a.targets(), from.Addr):
 		_, had := a.cookies[from.Addr]
 		if a.cookies[from.Addr] = n.Cookie; !had {
-			a.knock(from)
+			a.knock(now, from)
 		}
 	}
 	return Result{}, err
@@ -118,7 +123,7 @@ func (d *Dialer) receiveNotice(from path.Endpoint, packet []byte) (Result, error
 // Receive takes a response or a notice.
 func (d *Dialer) Receive(now time.Time, from path.Endpoint, packet []byte) (Result, error) {
 	if packet[0] == handshake.TypeNotice {
-		return d.receiveNotice(from, packet)
+		return d.receiveNotice(now, from, packet)
 	}
 	id, ok := handshake.SessionOf(packet)
 	a, i := d.pending(func(i *initiation) bool { return i.ID == id })

@@ -23,14 +23,15 @@ type Op uint8
 
 // The kinds of Action.
 const (
-	Send        Op = iota
-	OpenSocket     // To.Socket, on any port; the answer is Table.SocketOpened
-	CloseSocket    // To.Socket
-	Permit         // let a peer's Relays and other Addrs in at this mesh's allocations
-	Recheck        // a peer is silent: list the interfaces again, and test the allocations
-	Changed        // this mesh's addresses have
-	Moved          // and its public address is among them
-	Renumbered     // that replaced another, to which the allocations are tied
+	Send         Op = iota
+	OpenSocket      // To.Socket, on any port; the answer is Table.SocketOpened
+	CloseSocket     // To.Socket
+	Permit          // let a peer's Relays and other Addrs in at this mesh's allocations
+	Recheck         // a peer is silent: list the interfaces again, and test the allocations
+	Changed         // this mesh's addresses have
+	Renumbered      // and its public address is another, so that its allocations are no good
+	Returned        // this mesh is somewhere new, or STUN answers after a silence
+	NeedWebRelay    // UDP carries too little to a peer
 )
 
 // output collects the actions and the deadline of all the parts of a Table.

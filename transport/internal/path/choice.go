@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// The silence that makes a path suspect: in a match, and otherwise. An idle link is heard every 250 ms.
-	urgentSilence, idleSilence = 300 * time.Millisecond, 1500 * time.Millisecond
+	// The silence that makes a path suspect: in a match, and otherwise on top of the keepalive.
+	urgentSilence, idleSilence = 300 * time.Millisecond, 1250 * time.Millisecond
+	// An idle mesh spreads its keepalives, so that it sends about 15 a second however many peers it has.
+	leastKeepalive, keepalivePerPeer = 250 * time.Millisecond, 65 * time.Millisecond
 	// liveTime is how long one answered probe vouches for a path that carries no data.
 	liveTime = 5 * time.Second
 	// dwellTime is the least stay on a path that works, unless for a better kind. Each move costs the
@@ -79,7 +81,11 @@ func (c *choice) better(now time.Time, paths []*Path, leads bool) (best *Path) {
 
 // choose moves the link to the path that should carry it, and reports whether that is another.
 func (f *Finder) choose(now time.Time) bool {
-	best := f.better(now, f.paths, f.leads)
+	paths := f.paths
+	if f.fallback.wanted() && f.active != nil && !f.failed {
+		paths = nil // the fallback nominates
+	}
+	best := f.better(now, paths, f.leads)
 	if best == nil {
 		return false
 	}
@@ -88,6 +94,7 @@ func (f *Finder) choose(now time.Time) bool {
 	}
 	f.linked, f.active, f.moved = true, best, now
 	f.trust()
+	f.standby.rhythm = rhythm{last: now, peak: urgentSilence}
 	f.alarm.At(f.heard.Add(f.table.Silence()))
 	if f.leads {
 		best.probe(now, 0, true)
@@ -105,14 +112,21 @@ func (f *Finder) watch(now time.Time, q Quality) {
 	if f.suspect && f.active != nil && f.live(now, f.active) {
 		f.trust()
 	}
-	if f.linked && !f.suspect && (f.active == nil || f.alarm.Passed(now, f.heard.Add(f.table.Silence()))) {
+	heard := f.heard
+	if f.standby.overdue && f.active != nil {
+		heard = f.active.heard // copies by the standby hide the silence
+	}
+	if t := f.table; t.urgent && t.hastened.After(heard) {
+		heard = t.hastened // the link was idle, and heard less often
+	}
+	if f.linked && !f.suspect && (f.active == nil || f.alarm.Passed(now, heard.Add(f.table.Silence()))) {
 		f.distrust(now, true)
 	}
 	if f.timedOut {
 		f.table.Local.recheck(now)
 	}
 	if f.suspect && !f.failed && (f.active == nil || f.alarm.Passed(now, f.suspected.Add(f.active.grace(q)))) {
-		f.failed, f.offers.changed = true, true
+		f.failed, f.offers.changed, f.fallback.gap = true, true, now
 		f.search.start(now, f.search.number.NextSearch())
 	}
 }
@@ -120,7 +134,7 @@ func (f *Finder) watch(now time.Time, q Quality) {
 // grace is how long a suspect path has to answer. A burst of loss or a full queue should not move a link,
 // so it covers a second probe and the delay of the moment.
 func (p *Path) grace(q Quality) time.Duration {
-	return min(max(p.RTT(), q.RTT+2*q.Jitter), time.Second) + 150*time.Millisecond
+	return min(max(p.RTT(), q.delay()), time.Second) + 150*time.Millisecond
 }
 
 func (f *Finder) distrust(now time.Time, timedOut bool) {

@@ -35,8 +35,9 @@ type Allocation interface {
 	// Retired says that it has a successor, and Closed that it carries nothing more.
 	Retired() bool
 	Closed() bool
-	// Stream says that the server is reached over TCP.
+	// Stream says that the server is reached over TCP, and Web that it is on its HTTP port.
 	Stream() bool
+	Web() bool
 }
 
 // A Mailbox is where a signal goes: back by a Route that the mesh's caller named, or else to a player.
@@ -53,6 +54,8 @@ func (e Endpoint) Addressed() bool { return e.Addr.IsValid() }
 
 // InBand reports whether e could carry a link, which signals cannot.
 func (e Endpoint) InBand() bool { return e.Addressed() || e.via != nil }
+
+func (e Endpoint) web() bool { return e.Allocation != nil && e.Allocation.Web() }
 
 // An Arrival is where a packet came from, and how many bytes may be sent back before the sender is proven.
 type Arrival struct {
@@ -73,22 +76,29 @@ const (
 	Direct
 	PlayerRelay
 	ServerRelay
+	WebRelay
 )
 
 // kinds ranks paths: one costs its round trip times quarters/4, plus a penalty. A relay must win clearly, as
 // it spends a third party's bandwidth and fails with them.
 var kinds = [...]struct {
 	name     string
+	shown    Kind
 	relayed  bool
 	quarters time.Duration
 	penalty  time.Duration
 }{
 	None:        {name: "none"},
-	LAN:         {"lan", false, 1, 0},
-	Direct:      {"direct", false, 4, 2 * time.Millisecond},
-	PlayerRelay: {"player-relay", true, 5, 10 * time.Millisecond},
-	ServerRelay: {"server-relay", true, 5, 25 * time.Millisecond},
+	LAN:         {"lan", LAN, false, 1, 0},
+	Direct:      {"direct", Direct, false, 4, 2 * time.Millisecond},
+	PlayerRelay: {"player-relay", PlayerRelay, true, 5, 10 * time.Millisecond},
+	ServerRelay: {"server-relay", ServerRelay, true, 5, 25 * time.Millisecond},
+	// The last choice: one lost segment holds up all that follows it.
+	WebRelay: {"web-relay", ServerRelay, true, 5, 50 * time.Millisecond},
 }
+
+// Shown is the kind that a player is told.
+func (k Kind) Shown() Kind { return kinds[k].shown }
 
 func (k Kind) String() string {
 	if int(k) < len(kinds) {

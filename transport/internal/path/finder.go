@@ -21,7 +21,13 @@ type Role struct {
 }
 
 // Quality is what the link has measured on the active path.
-type Quality struct{ RTT, Jitter time.Duration }
+type Quality struct {
+	RTT, Jitter time.Duration
+	// Loss is the fraction lost in the worse direction, and Rate the bytes a second in both.
+	Loss, Rate float64
+}
+
+func (q Quality) delay() time.Duration { return q.RTT + 2*q.Jitter }
 
 // A Finder keeps a path to one peer, for the life of one session.
 type Finder struct {
@@ -40,9 +46,11 @@ type Finder struct {
 
 	paths []*Path
 	choice
-	offers offers
-	search search
-	sweeps sweeps
+	offers   offers
+	search   search
+	sweeps   sweeps
+	standby  standby
+	fallback fallback
 }
 
 // Leads reports whether this mesh has the last word on which handshake stands, and which path is used.
@@ -128,7 +136,9 @@ func (f *Finder) Respond(now time.Time, to Arrival) {
 func (f *Finder) Advance(now time.Time, q Quality) (moved bool) {
 	f.alarm.Clear()
 	f.watch(now, q)
+	f.judge(now, q)
 	moved = f.choose(now)
+	f.guard(now)
 	f.punch(now)
 	f.sweep(now)
 	f.sendOffer(now)

@@ -41,6 +41,7 @@ type Local struct {
 	resolving bool // the STUN servers' names are being looked up
 	tracker   punch.Tracker
 	due       time.Time // for the tracker
+	lost      bool      // it has had no answer lately
 	ruler     punch.Ruler
 	// seen is the game port's address according to a peer, which stands in for a second STUN server, or a first.
 	seen   netip.AddrPort
@@ -138,17 +139,21 @@ func (l *Local) review(now time.Time) {
 	l.due = l.out.track(now, &l.tracker, MainSocket)
 	l.out.alarm.At(l.due)
 	old, public, addrs := l.offer.Endpoint, l.classify(), l.candidates()
-	what, op := newAddrs, Changed
-	switch {
-	case public == old && slices.Equal(addrs, l.offer.Addrs):
+	moved, lost := public.Public != old.Public, l.tracker.View().Lost
+	if moved || l.lost && !lost || !slices.Equal(addrs, l.offer.Addrs) {
+		l.out.add(Action{Op: Returned})
+	}
+	if l.lost = lost; public == old && slices.Equal(addrs, l.offer.Addrs) {
 		return
-	case public.Public == old.Public:
-	case old.Public.IsValid() && public.Public.IsValid():
+	}
+	what, op := newAddrs, Changed
+	if moved {
+		what = newPublic
+	}
+	if moved && old.Public.IsValid() && public.Public.IsValid() {
 		l.seen = netip.AddrPort{}
-		what, op, public = newPublic, Renumbered, l.classify()
+		op, public = Renumbered, l.classify()
 		l.measureHops()
-	default:
-		what, op = newPublic, Moved
 	}
 	l.offer.Endpoint, l.offer.Addrs = public, addrs
 	l.out.add(Action{Op: op})

@@ -115,7 +115,7 @@ func (f *Finder) takeOffer(now time.Time, from Endpoint, o punch.Offer) {
 	if from.Mailbox != nil {
 		x.mailbox = from
 	}
-	if o.Round.Stage() == 0 || !x.public.Public.IsValid() {
+	if o.Round.Stage() == 0 || o.Flags&punch.GamePort != 0 || !x.public.Public.IsValid() {
 		if moved := o.Endpoint.Public != x.public.Public; moved && o.Round == s.number && o.Round.Stage() == 0 {
 			s.start(now, o.Round)
 		}
@@ -145,6 +145,6 @@ func (f *Finder) localChanged(now time.Time, what change) {
 	if what != newAddrs {
 		f.sweeps.retry = schedule.Retry{}
 	}
-	f.offers.changed = f.offers.changed || what == newRelays || f.search.number.Stage() == 0
+	f.offers.changed = f.offers.changed || what == newRelays || f.search.won || f.search.number.Stage() == 0
 	f.alarm.At(now)
 }

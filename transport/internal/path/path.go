@@ -26,7 +26,8 @@ type Path struct {
 	endpoint Endpoint
 	kind     Kind
 	// theirRelay is set if the address is one that the peer holds on a TURN server.
-	theirRelay bool
+	// theirWeb is set if that is its web relay.
+	theirRelay, theirWeb bool
 	// heard is the last authentic packet, and answered the last probe that went and came back.
 	heard, answered, probed time.Time
 	// credit is how much more was received than sent. It limits what is sent until the path is proven.
@@ -69,6 +70,9 @@ func (p *Path) cost() time.Duration { return p.kind.cost(p.RTT()) }
 
 // proven reports whether the peer is known to receive by this path.
 func (p *Path) proven() bool { return p.sampled > 0 }
+
+// avoidsUDP reports whether both ends reach the path by the web.
+func (p *Path) avoidsUDP() bool { return p.theirWeb && p.endpoint.web() }
 
 func (p *Path) direct() bool { return !kinds[p.kind].relayed }
 
@@ -117,6 +121,8 @@ func (f *Finder) kindOf(e Endpoint) Kind {
 	switch {
 	case e.via != nil:
 		return PlayerRelay
+	case e.web():
+		return WebRelay
 	case e.Allocation != nil, slices.Contains(f.offers.theirs.Relays, e.Addr):
 		return ServerRelay
 	case f.table.Local.nearby(e.Addr.Addr()):
@@ -136,6 +142,9 @@ func (p *Path) remove() {
 	}
 	if f.nominated == p {
 		f.nominated = nil
+	}
+	if f.standby.path == p {
+		f.standby.path = nil
 	}
 	if s := t.sockets.byID[p.endpoint.Socket]; s != nil {
 		t.sockets.release(s)
@@ -190,8 +199,17 @@ func (f *Finder) flags(e Endpoint) (flags punch.ProbeFlags) {
 	if e.Allocation != nil {
 		flags |= punch.ViaServer
 	}
+	if e.web() {
+		flags |= punch.ViaWeb
+	}
 	if f.timedOut {
 		flags |= punch.TimedOut
+	}
+	if f.standby.overdue {
+		flags |= punch.Overdue
+	}
+	if f.fallback.wanted() {
+		flags |= punch.Lossy
 	}
 	return flags
 }
@@ -214,8 +232,11 @@ func (f *Finder) receiveProbe(now time.Time, a Arrival, probe punch.Probe, count
 		return
 	}
 	f.heard = now
-	if p.theirRelay = probe.Flags&punch.ViaServer != 0 && p.endpoint.via == nil; p.theirRelay {
+	if p.theirRelay = probe.Flags&punch.ViaServer != 0 && p.endpoint.via == nil; p.theirRelay && p.direct() {
 		p.kind = ServerRelay
+	}
+	if p.theirWeb = p.theirRelay && probe.Flags&punch.ViaWeb != 0; p.theirWeb {
+		p.kind = WebRelay
 	}
 	stamp := uint32(probe.Echo >> 32)
 	rtt := time.Duration(t.stamp(now)-stamp) * time.Microsecond
@@ -229,6 +250,14 @@ func (f *Finder) receiveProbe(now time.Time, a Arrival, probe punch.Probe, count
 	}
 	if probe.Flags&punch.Nominated != 0 && !f.leads && counter > f.nominatedAt {
 		f.nominated, f.nominatedAt = p, counter
+	}
+	if p != f.active {
+		if f.standby.asked = now; probe.Flags&punch.Overdue == 0 {
+			f.standby.asked = time.Time{}
+		}
+	}
+	if probe.Flags&punch.Lossy != 0 {
+		t.out.add(Action{Op: NeedWebRelay})
 	}
 	// Our packets do not arrive, though the peer's may.
 	if active := f.active; probe.Flags&punch.TimedOut != 0 && active != nil && !f.suspect && now.Sub(active.answered) > active.RTT()+urgentSilence {
@@ -246,6 +275,9 @@ func (f *Finder) receiveProbe(now time.Time, a Arrival, probe punch.Probe, count
 // proven this path and we have not, as its last probe was lost or is late.
 func (p *Path) Received(now time.Time, size int) {
 	f := p.finder
+	if p == f.active {
+		f.standby.rhythm.note(now)
+	}
 	if f.linked {
 		f.heard, p.heard = now, now
 	}
@@ -253,6 +285,8 @@ func (p *Path) Received(now time.Time, size int) {
 	case p == f.active:
 		if f.timedOut {
 			f.trust()
+			f.alarm.At(now)
+		} else if f.standby.overdue {
 			f.alarm.At(now)
 		}
 	case !f.linked || !f.live(now, p):

@@ -42,7 +42,7 @@ func newWorld(t *testing.T, nodes int) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0), delay: func(_, _ *node) time.Duration { return hop }}
 	for i := range nodes {
 		n := &node{static: handshake.NewStatic(), addr: netip.AddrPortFrom(netip.AddrFrom4([4]byte{203, 0, 113, byte(i + 1)}), 9)}
-		n.Table = NewTable(w.now, Config{Key: n.static.Public, Port: 9, AllocationFor: func(netip.AddrPort) Allocation { return nil }})
+		n.Table = NewTable(w.now, Config{Key: n.static.Public, Port: 9, Timeout: 10 * time.Second, AllocationFor: func(netip.AddrPort, bool) Allocation { return nil }})
 		n.Local.SetInterfaces(w.now, []netio.Interface{{Name: "eth0", Addrs: []netip.Prefix{netip.PrefixFrom(n.addr.Addr(), 32)}}})
 		w.nodes = append(w.nodes, n)
 	}

@@ -20,8 +20,19 @@ const (
 	holdEvery = 7 * time.Second
 )
 
-// opener is the packet that opens a NAT. It is not meant to arrive, and is dropped if it does.
-var opener = []byte{0xDF}
+// TypeOpener is the one byte of the packet that opens a NAT.
+const TypeOpener = 0xDF
+
+var opener = []byte{TypeOpener}
+
+// Open sends an opener from the game's port. Unless it is to arrive, it gets no further than this mesh's own NAT.
+func (t *Table) Open(to netip.AddrPort, arrive bool) {
+	if arrive {
+		t.out.send(UDP(to), opener, 0)
+	} else {
+		t.open(UDP(to), 0)
+	}
+}
 
 // open makes a mapping in this mesh's own NAT, with a TTL that suits the stage of a search.
 func (t *Table) open(to Endpoint, stage int) {

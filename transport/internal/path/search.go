@@ -40,20 +40,22 @@ type search struct {
 	// answering is set for the host of a reply code, who hears nothing until the punch succeeds.
 	answering bool
 	waves     int
-	over      bool
+	over, won bool
 	pause     schedule.Retry
 }
 
 func (s *search) start(now time.Time, number punch.Round) {
 	s.round.close()
 	s.number, s.began, s.round = number, now, nil
-	s.opened, s.fired, s.over = false, time.Time{}, false
+	s.opened, s.fired, s.over, s.won = false, time.Time{}, false, false
 	s.mayFire = s.mayFire && number.Stage() > 0
 }
 
 func (s *search) succeed() {
 	s.round.close()
-	s.round, s.over, s.answering, s.pause = nil, true, false, schedule.Retry{}
+	// The peer needs the game's port to find this mesh again, and a round has told it only of a fresh one.
+	s.offers.changed = s.offers.changed || !s.won && s.number.Stage() > 0
+	s.round, s.over, s.won, s.answering, s.pause = nil, true, true, false, schedule.Retry{}
 }
 
 // inherit takes over the round in which a guest waited for the answer to its reply code.
@@ -65,7 +67,9 @@ func (s *search) inherit(now time.Time, r *round) {
 // describe fills in the search's part of an offer.
 func (s *search) describe(o punch.Offer) punch.Offer {
 	o.Round = s.number
-	if s.number.Stage() > 0 && !s.answering {
+	if s.won {
+		o.Flags |= punch.GamePort
+	} else if s.number.Stage() > 0 && !s.answering {
 		if s.round != nil && s.round.measured {
 			o.Endpoint = s.round.own
 		} else {

@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// sweepEvery paces the probes of other paths while a link is relayed.
-	sweepEvery = 2 * time.Second
-	// shortcutEvery paces the look for a player who is faster than the direct path.
-	shortcutEvery = 4 * time.Second
+	// sweepEvery paces the probes of other paths while a link is relayed. Outside a match they slow down to
+	// idleSweepEvery, which is within pathLife.
+	sweepEvery, idleSweepEvery = 2 * time.Second, 25 * time.Second
+	// The same for the look for a player who is faster than the direct path.
+	shortcutEvery, idleShortcutEvery = 4 * time.Second, 2 * time.Minute
 	// sweptRelays is how many known relayed paths one sweep probes, and how many other players. Silence is
 	// often congestion, and a probe of every candidate of every peer would feed it.
 	sweptRelays = 2
@@ -28,7 +29,7 @@ type sweeps struct {
 	retry    schedule.Retry
 	count    int
 	limit    *rate.Limiter // a peer's offers prompt sweeps, and must not turn them into a flood
-	shortcut time.Time
+	shortcut schedule.Retry
 	dialled  []netip.AddrPort
 }
 
@@ -39,14 +40,16 @@ func (f *Finder) sweep(now time.Time) {
 	s, lost := &f.sweeps, f.active == nil || f.suspect
 	// The first sweeps always run their course, as a LAN address may answer later than a public one.
 	const leastSweeps = 3
-	if !lost && f.active.direct() && (f.active.kind == LAN || s.count >= leastSweeps) {
+	if !lost && !f.fallback.wanted() && f.active.direct() && (f.active.kind == LAN || s.count >= leastSweeps) {
 		f.seekShortcut(now)
 		return
 	}
 	least, most := 50*time.Millisecond, sweepEvery
 	switch {
 	case !lost:
-		least = 200 * time.Millisecond
+		if least = 200 * time.Millisecond; !f.table.urgent {
+			most = idleSweepEvery
+		}
 	case now.Sub(f.heard) > liveTime && now.Sub(f.since) > liveTime:
 		most = time.Second
 	case f.linked:
@@ -64,7 +67,7 @@ func (f *Finder) sweep(now time.Time) {
 	}
 	s.count++
 	candidates := f.directCandidates()
-	if lost || !f.active.direct() {
+	if lost || !f.active.direct() || f.fallback.wanted() {
 		f.permit()
 		candidates = append(candidates, f.relayedCandidates()...)
 	}
@@ -117,7 +120,7 @@ func (f *Finder) relayedCandidates() (candidates []Endpoint) {
 			candidates = append(candidates, UDP(a))
 		}
 		// One relay is enough, unless a network blocks UDP. Then only the ends of two can meet.
-		if own := t.config.AllocationFor(a); own != nil && (own.Stream() || !f.linked && f.sweeps.count > 2 || f.failed) {
+		if own := t.config.AllocationFor(a, f.fallback.wanted() && !f.failed); own != nil && (own.Stream() || !f.linked && f.sweeps.count > 2 || f.failed) {
 			candidates = append(candidates, Endpoint{Allocation: own, Addr: a})
 		}
 	}
@@ -128,10 +131,14 @@ func (f *Finder) relayedCandidates() (candidates []Endpoint) {
 func (f *Finder) seekShortcut(now time.Time) {
 	// Below this, no relay can win by the margin that beats asks for.
 	const worthIt = 25 * time.Millisecond
-	if !f.leads || f.active.kind == LAN || f.active.RTT() < worthIt || f.alarm.Before(now, f.sweeps.shortcut) {
+	if !f.leads || f.active.kind == LAN || f.active.RTT() < worthIt || f.alarm.Before(now, f.sweeps.shortcut.Next) {
 		return
 	}
-	wait, tried := shortcutEvery, false
+	next, most, tried := &f.sweeps.shortcut, idleShortcutEvery, false
+	if f.table.urgent {
+		most = shortcutEvery
+	}
+	next.Ready(now, shortcutEvery, most)
 	for _, e := range f.table.Intermediaries(f.key, 0, maxPaths) {
 		// A relay that was measured and lost is left until its path is forgotten.
 		p, cost := f.pathTo(e), PlayerRelay.cost(e.via.active.RTT())
@@ -142,13 +149,12 @@ func (f *Finder) seekShortcut(now time.Time) {
 		if cost < f.active.cost()*7/8 {
 			f.try(now, e)
 			if tried = true; measured && p.sampled < enoughSamples {
-				wait = time.Second
+				next.Next = now.Add(time.Second)
 			}
 		}
 	}
 	if tried {
 		f.active.probe(now, 0, true)
 	}
-	f.sweeps.shortcut = now.Add(wait)
-	f.alarm.At(f.sweeps.shortcut)
+	f.alarm.At(next.Next)
 }

@@ -20,8 +20,11 @@ type Config struct {
 	Port uint16
 	// LANOnly keeps packets off the internet, and NoRelay refuses to forward for peers.
 	LANOnly, NoRelay bool
-	// AllocationFor returns an allocation that can send to a peer's relay address, or nil.
-	AllocationFor func(netip.AddrPort) Allocation
+	// Timeout is the silence that ends a link.
+	Timeout time.Duration
+	// AllocationFor returns an allocation that can send to a peer's relay address, or nil. web asks for the
+	// web relay's.
+	AllocationFor func(peer netip.AddrPort, web bool) Allocation
 }
 
 // Counts are what a Table has carried for others, and dropped.
@@ -44,6 +47,7 @@ type Table struct {
 	sessions map[handshake.SessionID]*Finder
 	sources  map[Endpoint]*Path // whose data arrives from each endpoint
 	urgent   bool
+	hastened time.Time // when that last changed
 
 	born time.Time
 	rng  *rand.Rand
@@ -112,8 +116,12 @@ func (t *Table) Mailbox(to Key) Endpoint {
 
 // SetUrgent says whether a match is on, in which a silent path is given up sooner.
 func (t *Table) SetUrgent(now time.Time, urgent bool) {
-	t.urgent = urgent
+	if t.urgent == urgent {
+		return
+	}
+	t.urgent, t.hastened = urgent, now
 	for _, f := range t.finders {
+		f.sweeps.retry, f.sweeps.shortcut = schedule.Retry{}, schedule.Retry{}
 		f.alarm.At(now)
 	}
 }
@@ -123,7 +131,16 @@ func (t *Table) Silence() time.Duration {
 	if t.urgent {
 		return urgentSilence
 	}
-	return idleSilence
+	return t.Keepalive() + idleSilence
+}
+
+// Keepalive is the longest that a link should stay quiet. Each of its pings is answered, so the two ends of a
+// link need not agree.
+func (t *Table) Keepalive() time.Duration {
+	if t.urgent {
+		return leastKeepalive
+	}
+	return max(leastKeepalive, min(time.Duration(len(t.finders))*keepalivePerPeer, t.config.Timeout/5))
 }
 
 // SocketOpened answers an OpenSocket with the port, or zero for a failure. It reports whether the socket is

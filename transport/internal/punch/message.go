@@ -87,6 +87,9 @@ const (
 	Nominated ProbeFlags = 1 << iota // the sender leads, and sends its data this way
 	TimedOut                         // the sender has stopped hearing the receiver
 	ViaServer                        // the path passes a TURN server
+	Overdue                          // the data that the sender expects on the active path is late
+	Lossy                            // the sender leads, and wants to try the web relay
+	ViaWeb                           // the server of ViaServer is the web relay
 )
 
 // A Probe tests a path. Every probe has one size, so answering one amplifies nothing.
@@ -126,6 +129,8 @@ const (
 	Opened OfferFlags = 1 << iota
 	// WantAck asks for an offer in return.
 	WantAck
+	// GamePort says that Endpoint is the game's port in spite of the round, whose punch has succeeded.
+	GamePort
 )
 
 // An Offer is everything that one side currently tells the other. Each replaces the last, so they can be

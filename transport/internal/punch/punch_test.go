@@ -143,7 +143,7 @@ func TestTrackerMovesOnFromAServerThatDies(t *testing.T) {
 		return tracker.View()
 	}
 	tracker.SetServers(now, []netip.AddrPort{first, second})
-	if v := run(time.Second); v != (View{true, Endpoint{sees[first], Stable, 0}, first}) {
+	if v := run(time.Second); v != (View{true, Endpoint{sees[first], Stable, 0}, first, false}) {
 		t.Fatalf("at first: %+v", v)
 	}
 	delete(sees, first)

@@ -45,6 +45,8 @@ type View struct {
 	Endpoint
 	// Server is the one that saw Endpoint.Public.
 	Server netip.AddrPort
+	// Lost is set while that server no longer answers.
+	Lost bool
 }
 
 // SetServers starts to ask the IPv4 addresses among addrs. Where IPv6 works, it needs no help.
@@ -153,7 +155,7 @@ func (t *Tracker) View() View {
 	if p == nil {
 		return v
 	}
-	v.Public, v.Server = p.mapped, p.addr
+	v.Public, v.Server, v.Lost = p.mapped, p.addr, p.lost
 	for _, s := range t.servers {
 		// The same answer from another port of one server leaves open what another address would see.
 		if s.mapped.IsValid() && (s.mapped != p.mapped || s.addr.Addr() != p.addr.Addr()) && !v.Mapping.Hard() {

@@ -143,6 +143,12 @@ func (p *Pool) needsWeb(now time.Time) bool {
 	return len(others) == 0 || begun || now.Sub(p.bare) >= webAfter && !slices.ContainsFunc(others, (*keeper).answering)
 }
 
+// Demand opens the web relay, if there is one, and keeps it for a while.
+func (p *Pool) Demand(now time.Time) {
+	p.demanded = now
+	p.owner.Wake()
+}
+
 // held yields the allocations that are in use.
 func (p *Pool) held(yield func(*Allocation) bool) {
 	for _, k := range p.keepers {
@@ -160,10 +166,10 @@ func (p *Pool) Addrs() (addrs []netip.AddrPort) {
 	return addrs
 }
 
-// For returns an allocation that can send to a peer's relay address, or nil.
-func (p *Pool) For(peer netip.AddrPort) *Allocation {
+// For returns an allocation that can send to a peer's relay address, or nil. web asks for the web relay's.
+func (p *Pool) For(peer netip.AddrPort, web bool) *Allocation {
 	for a := range p.held {
-		if own := a.client.Relayed(); own.Addr().Is4() == peer.Addr().Is4() && Virtual(own) == Virtual(peer) {
+		if own := a.client.Relayed(); own.Addr().Is4() == peer.Addr().Is4() && Virtual(own) == Virtual(peer) && (!web || a.Web()) {
 			return a
 		}
 	}
@@ -174,8 +180,7 @@ func (p *Pool) For(peer netip.AddrPort) *Allocation {
 func (p *Pool) Permit(now time.Time, relays, others []netip.AddrPort) {
 	public := func(a netip.AddrPort) bool { return a.Addr().Is4() && netio.IsPublic(a.Addr()) }
 	if len(relays) == 1 && Virtual(relays[0]) {
-		p.demanded = now
-		p.owner.Wake()
+		p.Demand(now)
 	}
 	for a := range p.held {
 		for _, from := range slices.Concat(relays, others) {
