@@ -3,9 +3,9 @@ package transport
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
@@ -83,13 +83,7 @@ func (e *ViolationError) Error() string {
 
 // printable makes text from a peer safe to show, and cuts it to at most limit bytes.
 func printable(s string, limit int) string {
-	s = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return -1
-		}
-		return r
-	}, s)
-	for len(s) > limit {
+	for s = text.Printable(s, "", -1); len(s) > limit; {
 		_, size := utf8.DecodeLastRuneInString(s)
 		s = s[:len(s)-size]
 	}

@@ -3,11 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
 	"unicode"
 
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/transport"
 )
@@ -31,14 +31,7 @@ func (p *program) printer() printer {
 
 // printable keeps other people's text from steering the terminal. Names and chat
 // are cleaned where they arrive; this also covers what errors quote.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, s)
-}
+func printable(s string) string { return text.Printable(s, "\n\t", unicode.ReplacementChar) }
 
 // complain writes to standard error, also when standard output is JSON.
 func complain(stderr io.Writer, message string) { fmt.Fprintln(stderr, "muster:", printable(message)) }

@@ -140,3 +140,14 @@ func FileName(s string) string {
 	}
 	return name
 }
+
+// Printable replaces what could steer a terminal, but for the characters in keep. A negative instead drops it.
+// Unlike [Clean], it leaves all else as it is.
+func Printable(s, keep string, instead rune) string {
+	return strings.Map(func(r rune) rune {
+		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !strings.ContainsRune(keep, r) {
+			return instead
+		}
+		return r
+	}, s)
+}
