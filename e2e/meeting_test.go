@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"errors"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -14,7 +13,7 @@ import (
 )
 
 // meetByID seats three players behind kernel NATs, who have only the host's generated ID and these flags.
-func (l lab) meetByID(ticks int, env []string, flags ...string) []*player {
+func (l lab) meetByID(ticks int, flags ...string) []*player {
 	l.t.Helper()
 	var players []*player
 	for i, kind := range []natlab.Kind{natlab.Linux, natlab.PortRestricted, natlab.Linux} {
@@ -24,28 +23,32 @@ func (l lab) meetByID(ticks int, env []string, flags ...string) []*player {
 			command = []string{"join", strings.ToUpper(strings.ReplaceAll(id, "-", " "))}
 		}
 		site := l.home("home"+strconv.Itoa(i), kind)
-		cmd := exec.Command(program("muster"), slices.Concat(command, flags, []string{"--stun", serverSTUN, "--json", "--name", site.Name, "--home", l.t.TempDir()})...)
-		cmd.Env = append(os.Environ(), env...)
-		players = append(players, &player{process: l.startCommand(site.Hosts[0], site.Name, cmd), lab: l})
+		players = append(players, l.muster(site.Hosts[0], site.Name, slices.Concat(command, flags, []string{"--stun", serverSTUN})...))
 	}
 	return players
+}
+
+// tracker starts WebTorrent's own behind TLS, and returns a lab whose players trust its certificate.
+func (l lab) tracker() (trusting lab, url string, tracker *natlab.Process) {
+	l.t.Helper()
+	certificate, err := servertest.SelfSigned(natlab.ServerIP)
+	check(l.t, err)
+	cert, key, err := servertest.WritePEM(certificate, l.t.TempDir())
+	check(l.t, err)
+	if url, tracker, err = l.Tracker("..", 443, cert, key); errors.Is(err, natlab.ErrNoTracker) {
+		l.t.Skip(err)
+	}
+	check(l.t, err)
+	l.env = []string{"SSL_CERT_FILE=" + cert}
+	return l, url, tracker
 }
 
 func TestPlayersMeetByIDThroughARealTrackerOverTLS(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	l.coturn()
-	certificate, err := servertest.SelfSigned(natlab.ServerIP)
-	check(t, err)
-	cert, key, err := servertest.WritePEM(certificate, t.TempDir())
-	check(t, err)
-	url, tracker, err := l.Tracker("..", 443, cert, key)
-	if errors.Is(err, natlab.ErrNoTracker) {
-		t.Skip(err)
-	}
-	check(t, err)
-
-	players := l.meetByID(90, []string{"SSL_CERT_FILE=" + cert}, "--tracker", url)
+	trusting, url, tracker := l.tracker()
+	players := trusting.meetByID(90, "--tracker", url)
 	wary := l.muster(l.home("wary", natlab.Linux).Hosts[0], "Eve", "join", players[0].await("hosting").ID, "--stun", serverSTUN, "--tracker", url)
 	if message := wary.await("error").Message; !strings.Contains(message, "certificate") {
 		t.Errorf("a player who does not trust the certificate is told %q", message)
@@ -53,6 +56,22 @@ func TestPlayersMeetByIDThroughARealTrackerOverTLS(t *testing.T) {
 	players[2].await("started")
 	check(t, tracker.Kill())
 	finish(t, 90, players...)
+}
+
+func TestGuestsMeetByIDThroughAProxyOrNAT64(t *testing.T) {
+	t.Parallel()
+	l, url, _ := newLab(t).tracker()
+	l.coturn()
+	flags := []string{"--stun", serverSTUN, "--tracker", url}
+	host := l.muster(l.home("home", natlab.Linux).Hosts[0], "Ada", append(flags, "host", "--players", "2", "--ticks", "30")...)
+	id := host.awaitWhere("hosting", func(e event) bool { return e.Internet }).ID
+	// With no relay this guest can have no link, but being refused shows that signals went both ways.
+	locked := l.muster(l.home("locked", natlab.Linux).Hosts[0], "Cy", append(flags, "host", "--password", "sesame")...)
+	proxied := l.muster(l.confined(natlab.ProxyOnly), "Dee", append(flags, "join", locked.awaitWhere("hosting", func(e event) bool { return e.Internet }).ID)...)
+	if message := proxied.await("error").Message; !strings.Contains(message, "has a password") {
+		t.Errorf("the guest behind a proxy is told %q", message)
+	}
+	finish(t, 30, host, l.muster(l.confined(natlab.IPv6Only), "Bob", append(flags, "join", id)...))
 }
 
 func TestPlayersMeetByIDThroughRealDHTNodes(t *testing.T) {
@@ -71,5 +90,5 @@ func TestPlayersMeetByIDThroughRealDHTNodes(t *testing.T) {
 		addrs = append(addrs, addr.String())
 	}
 	l.start(machine, "libtorrent", python, append([]string{"-B", "testdata/dht.py"}, addrs...)...).prints("ready")
-	finish(t, 30, l.meetByID(30, nil, "--tracker", "none", "--dht-node", addrs[0]+":6881")...)
+	finish(t, 30, l.meetByID(30, "--tracker", "none", "--dht-node", addrs[0]+":6881")...)
 }
