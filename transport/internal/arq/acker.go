@@ -10,6 +10,8 @@ const (
 	// MaxAckDelay is how long an ack may wait for a packet to ride on. It outlasts a tick at 20 Hz, so a
 	// steady game sends no packets for acks alone.
 	MaxAckDelay = 55 * time.Millisecond
+	// maxSparingDelay outlasts a tick at 10 Hz.
+	maxSparingDelay = 110 * time.Millisecond
 	// QuickAckDelay lets packets that were sent together share an ack.
 	QuickAckDelay = time.Millisecond
 
@@ -23,6 +25,8 @@ const (
 type Acker struct {
 	// Spread is how far apart the path delivers packets that were sent together. A quick ack waits that much longer.
 	Spread time.Duration
+	// Sparing, unless zero, is the time between this end's packets on a full path. Every ack but that of a gap then waits for one.
+	Sparing time.Duration
 
 	arrived   Window[wire.PacketNumber]
 	largestAt time.Duration
@@ -73,11 +77,13 @@ func (a *Acker) Add(now time.Duration, h wire.Header, size int, eliciting, lossy
 		return
 	}
 	a.bytes += size
-	a.echo = a.echo || h.Quick && lossy
+	a.echo = a.echo || h.Quick && lossy && a.Sparing == 0
 	delay := MaxAckDelay
 	switch {
 	case a.bytes >= instantAckBytes:
 		delay = 0
+	case a.Sparing > 0 && h.Number <= next && !IsQuickPing(h, size):
+		delay = sparingDelay(a.Sparing)
 	case h.Quick || h.Number > next || a.bytes >= quickAckBytes:
 		delay = QuickAckDelay + a.Spread
 	}
@@ -85,6 +91,12 @@ func (a *Acker) Add(now time.Duration, h wire.Header, size int, eliciting, lossy
 		a.waiting, a.due = true, now+delay
 	}
 }
+
+// sparingDelay is the longest that an end which sends a packet a tick holds an ack for one.
+func sparingDelay(tick time.Duration) time.Duration { return min(tick+tick/4, maxSparingDelay) }
+
+// IsQuickPing reports whether a packet asks for a quick ack and carries nothing. Its sender is timing the path.
+func IsQuickPing(h wire.Header, size int) bool { return h.Quick && size <= h.Size()+1+wire.TagSize }
 
 // Deadline is when an ack must leave, even in a packet of its own.
 func (a *Acker) Deadline() time.Duration {
@@ -102,7 +114,7 @@ func (a *Acker) Worthwhile(lossy bool) bool {
 // Ack describes what has arrived. It is valid until the next call.
 func (a *Acker) Ack(now time.Duration) wire.Ack {
 	largest := a.arrived.Next() - 1
-	ack := wire.Ack{Largest: largest, Long: a.long, Delay: now - a.largestAt}
+	ack := wire.Ack{Largest: largest, Long: a.long, Delay: now - a.largestAt, Arrival: a.largestAt, Sparing: a.Sparing > 0}
 	oldest := a.floor
 	for _, b := range a.late {
 		if b.version != 0 {

@@ -57,6 +57,8 @@ type Observer[C any] interface {
 // A History numbers sent packets and works out which are lost.
 type History[C any] struct {
 	RTT RTT
+	// PeerTick is the usual time between the peer's messages, which its acks wait for while it is sparing.
+	PeerTick time.Duration
 
 	observer Observer[C]
 	packets  Queue[Packet[C]]
@@ -72,6 +74,7 @@ type History[C any] struct {
 	run         int           // presumed lost since the last that arrived, in the order of sending
 	timeouts    int           // since the last ack
 	timedOutAt  time.Duration // when timeouts last grew
+	sparing     bool          // the peer sends no quick acks
 }
 
 // NewHistory returns an empty History.
@@ -96,6 +99,9 @@ func (h *History[C]) Timeouts() int { return h.timeouts }
 // Run counts the packets in a row that are presumed lost, up to the one that the Observer is hearing of.
 func (h *History[C]) Run() int { return h.run }
 
+// Overtaken reports whether a later packet than p has been acknowledged.
+func (h *History[C]) Overtaken(p *Packet[C]) bool { return p.Number < h.largest }
+
 // OnPath reports whether p was sent since the last Restart.
 func (h *History[C]) OnPath(p *Packet[C]) bool { return p.Number >= h.pathFrom }
 
@@ -119,6 +125,7 @@ func (h *History[C]) OnAck(now time.Duration, a *wire.Ack) (sampled bool, err er
 		return false, ErrFalseAck
 	}
 	overtaker := h.largestSent
+	h.sparing = a.Sparing
 	if a.Largest > h.largest {
 		h.largest, h.timeouts = a.Largest, 0
 		if a.Largest >= h.first {
@@ -182,7 +189,9 @@ func (h *History[C]) lossDelay() time.Duration {
 // Samples come from packets that nothing overtook, so on a path that reorders their deviation is too little.
 func (h *History[C]) Timeout(quick bool) time.Duration {
 	t := max(h.RTT.Smoothed, h.RTT.Latest) + max(4*h.RTT.Deviation+timerSlack, h.reordering) + QuickAckDelay
-	if !quick {
+	if h.sparing {
+		t += sparingDelay(h.PeerTick + h.PeerTick/4)
+	} else if !quick {
 		t += MaxAckDelay
 	}
 	limit := max(maxTimeout, 2*t)

@@ -1,6 +1,6 @@
 // Package arq keeps track of which packets arrived: the replay window, when and what to acknowledge,
 // the round-trip time, and which sent packets are lost. It knows nothing of what packets carry, does
-// no I/O and is not safe for concurrent use. Times are durations since the link began.
+// no I/O and is not safe for concurrent use. Times are durations since any fixed moment.
 package arq
 
 import (

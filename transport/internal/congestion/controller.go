@@ -1,7 +1,10 @@
-// Package congestion decides how fast a link may send. It steers by delay: the window grows while the round
-// trip stays near the path's least, and shrinks to keep the queue a few milliseconds long. Loss counts
-// only if it rises and falls with the rate. The package does no I/O and is not safe for concurrent use.
-// Times are durations since the link began.
+// Package congestion decides how fast a link may send. It steers by the delay on the way out. A transfer has a
+// window, which grows while that delay stays near the path's least, and shrinks to keep the queue a few
+// milliseconds long. Loss counts only if it rises and falls with the rate. Messages that leave as they come have a
+// budget: the path's capacity is measured, and what they leave of it goes to redundancy.
+//
+// The package does no I/O and is not safe for concurrent use. Times are durations on a clock that all links of one
+// Uplink share.
 package congestion
 
 import (
@@ -34,16 +37,12 @@ const (
 
 	// queueTarget is the delay that a busy sender adds, on top of one packet's time and the path's jitter.
 	queueTarget = 5 * time.Millisecond
-	// fullQueue is more than steering lets stand.
-	fullQueue = 20 * time.Millisecond
 	// largestMemory is the packets in which a large one is mostly forgotten.
 	largestMemory = 256
-	// baseLife is how long the least round trip is trusted before it is measured again.
-	baseLife = 5 * time.Second
 	// idleTime without a full window makes the window doubtful, and the next transfer starts afresh.
 	idleTime = 5 * time.Second
 
-	// Redundancy rests for this long after the queue fills, and for longer if that recurs.
+	// Redundancy rests for this long after it made a policer drop packets, and for longer if that recurs.
 	minRest, maxRest = 500 * time.Millisecond, 8 * time.Second
 )
 
@@ -62,43 +61,52 @@ type Controller struct {
 	peak      float64       // the most in flight since then
 	neededAt  time.Duration // when it was last a third full; waiting for the pacer alone is no reason to grow
 
-	base, nextBase time.Duration // the round trip with no queue
-	baseAt         time.Duration
-	drainUntil     time.Duration
-	drainedAt      time.Duration // when the queue was last within the target
-	floorSince     time.Duration
+	base, nextBase        time.Duration // the round trip with no queue
+	floor                 floor
+	transit               time.Duration // the latest
+	baseAt                time.Duration
+	drainUntil, lullUntil time.Duration
+	drainedAt             time.Duration // when the queue was last within the target
+	floorSince            time.Duration
 
 	// The least sample of a short spell is its standing delay, free of jitter.
 	spell struct {
 		start, rtt, queue time.Duration
 		load, samples     int
 	}
-	calmSince, fullSince time.Duration
-	restUntil, rest      time.Duration
+	calmSince       time.Duration
+	restUntil, rest time.Duration
 
-	loss lossWatch
+	loss  lossWatch
+	queue queueWatch
+	budget
 }
 
-// Reset starts on a new path, whose round trip is measured by rtt.
-func (c *Controller) Reset(now time.Duration, rtt *arq.RTT) {
+// Reset starts on a new path, whose round trip is measured by rtt and which leaves by uplink.
+func (c *Controller) Reset(now time.Duration, rtt *arq.RTT, uplink *Uplink) {
 	*c = Controller{
 		rtt: rtt, window: firstWindow, first: firstWindow, starting: true, tokens: firstWindow, tokensAt: now, blockedAt: -arq.Never, usedAt: now,
-		base: arq.Never, nextBase: arq.Never, baseAt: now, floorSince: arq.Never, fullSince: arq.Never,
+		base: arq.Never, nextBase: arq.Never, baseAt: now, floorSince: arq.Never, drainUntil: now,
+		floor: newFloor(now),
+		queue: queueWatch{start: now, usual: 1}, budget: budget{uplink: uplink, tick: maxTick / 3, messageAt: now},
 	}
 }
 
 // roundTrip is never so short that timers could not keep up with it.
 func (c *Controller) roundTrip() time.Duration { return max(c.rtt.Smoothed, 50*time.Microsecond) }
 
-// Rate is the bytes a second that may be sent.
-func (c *Controller) Rate() float64 { return c.window / c.roundTrip().Seconds() }
+// Base is the recent round trip with no queue.
+func (c *Controller) Base() time.Duration { return c.base }
+
+// rate is the bytes a second that the window allows.
+func (c *Controller) rate() float64 { return c.window / c.roundTrip().Seconds() }
 
 // pace is the pacer's rate. While the window triples it must run further ahead, or it would be the limit.
 func (c *Controller) pace() float64 {
 	if c.starting && c.window < fastWindow {
-		return 2 * pacingGain * c.Rate()
+		return 2 * pacingGain * c.rate()
 	}
-	return pacingGain * c.Rate()
+	return pacingGain * c.rate()
 }
 
 // Tight reports whether the window is in use, and so small that a delayed ack would idle the path.
@@ -106,9 +114,10 @@ func (c *Controller) Tight(now time.Duration) bool { return c.busy(now) && c.win
 
 func (c *Controller) busy(now time.Duration) bool { return now-c.blockedAt < c.roundTrip() }
 
-// Filling reports whether a queue is filling or lately was. Redundancy would make that worse, and the loss
-// says nothing about the path.
-func (c *Controller) Filling(now time.Duration) bool { return now < c.restUntil }
+// Filling reports whether this end has filled a queue, so that loss says nothing about the path.
+func (c *Controller) Filling(now time.Duration) bool {
+	return now < c.restUntil || c.queue.grown && c.queue.level > roundTime/2
+}
 
 // Spare reports whether there is room for redundancy beside inFlight bytes. If a transfer keeps the window
 // full, the room is taken from that.
@@ -128,10 +137,14 @@ func (c *Controller) Gate(now time.Duration, inFlight, timeouts int) time.Durati
 	case now < c.drainUntil:
 		window *= c.base.Seconds() / (2 * max(c.roundTrip(), c.base).Seconds())
 	}
+	messages := c.messageWindow(now)
+	if timeouts <= 2 {
+		window = max(window, messages)
+	}
 	if float64(inFlight) >= max(window, packet) {
 		return arq.Never
 	}
-	if c.tokens >= 0 {
+	if c.tokens >= 0 || messages > c.window {
 		return 0
 	}
 	return c.tokensAt + time.Duration(-c.tokens/c.pace()*float64(time.Second))
@@ -140,8 +153,15 @@ func (c *Controller) Gate(now time.Duration, inFlight, timeouts int) time.Durati
 // Blocked records that data is waiting for the gate.
 func (c *Controller) Blocked(now time.Duration) { c.blockedAt = now }
 
-// OnSent records a packet that counts as in flight. It returns the load on the path, for OnSample.
-func (c *Controller) OnSent(now time.Duration, size, inFlight int) (load int) {
+// OnAckSent records a packet that does not count as in flight.
+func (c *Controller) OnAckSent(now time.Duration, size, inFlight int) Sent {
+	p := c.account(now, size, false)
+	p.load = inFlight
+	return p
+}
+
+// OnSent records a packet that counts as in flight. One that is part of a transfer is outside the budget.
+func (c *Controller) OnSent(now time.Duration, size, inFlight int, transfer bool) Sent {
 	if now-c.usedAt > idleTime {
 		c.window, c.starting, c.usedAt, c.peak = max(c.first, min(c.window, 2*c.peak)), true, now, 0
 	}
@@ -159,16 +179,24 @@ func (c *Controller) OnSent(now time.Duration, size, inFlight int) (load int) {
 	}
 	c.tokens = max(min(c.tokens+rate*(now-c.tokensAt).Seconds(), max(burst, c.tokens))-float64(size), -burst)
 	c.tokensAt = now
-	if c.busy(now) && now >= c.drainUntil+c.roundTrip() {
-		return max(inFlight, int(c.window))
+	p := c.account(now, size, transfer)
+	if p.load = inFlight; c.busy(now) && now >= c.drainUntil+c.roundTrip() {
+		p.load = max(inFlight, int(c.window))
 	}
-	return inFlight
+	return p
 }
 
-// A Sent is what the controller needs to know of a packet that arrived.
+// A Sent is what the controller needs to know of a packet when it has arrived.
 type Sent struct {
-	At         time.Duration
-	Size, Load int
+	At   time.Duration
+	Size int
+
+	load          int   // on the path
+	total, shared int64 // bytes up to this packet, of the link and of its uplink
+	burst         int
+	burstAt       time.Duration
+	transfer      bool
+	alone         bool // none left for half a tick before it
 }
 
 // allowance is how far a packet's round trip may exceed the base with no queue at all: by its own time on
@@ -186,6 +214,8 @@ func (c *Controller) target() time.Duration {
 // OnAcked records a packet in flight that arrived.
 func (c *Controller) OnAcked(now time.Duration, p Sent) {
 	c.judgeLoss(now, p.At, false)
+	c.queue.all++
+	c.queue.got++
 	if c.starting && !c.loss.testing && c.busy(now) && c.rtt.Latest-c.base < c.allowance(p.Size)+c.target() {
 		// Growth shows in the delay a round trip late, so the overshoot is kept in proportion to the queue's size.
 		growth := 1.0
@@ -200,6 +230,7 @@ func (c *Controller) OnAcked(now time.Duration, p Sent) {
 func (c *Controller) OnLost(now, sentAt time.Duration, run int) {
 	if run <= longestRun {
 		c.judgeLoss(now, sentAt, true)
+		c.queue.all++
 	}
 }
 
@@ -211,12 +242,27 @@ func (c *Controller) grow(now time.Duration, window float64) {
 
 func (c *Controller) resize(window float64) { c.window = min(max(window, minWindow), maxWindow) }
 
-// OnSample takes the latest round trip, and the packet that it was measured with.
-func (c *Controller) OnSample(now time.Duration, p Sent) {
+// Arrival is when a packet would have reached the peer, on the peer's clock, had it taken as long as the last.
+func (c *Controller) Arrival(p Sent) time.Duration { return p.At + c.transit }
+
+// OnSample takes the packet that the latest round trip was measured with, and when it arrived on the peer's clock.
+func (c *Controller) OnSample(now time.Duration, p Sent, arrival time.Duration) {
 	rtt, s := c.rtt.Latest, &c.spell
+	c.transit = arrival - p.At
+	late, queued := c.floor.add(p, c.transit, c.onWire(p))
 	c.trackBase(now, rtt)
-	if queue := rtt - c.base - c.allowance(p.Size); s.samples == 0 || queue <= s.queue {
-		s.rtt, s.queue, s.load = rtt, queue, p.Load
+	if c.measure(now, mark{p, arrival}, late, queued) {
+		c.rebase(now, rtt, c.queue.low)
+	}
+	if c.Headroom(now) < pingHeadroom {
+		c.expect(now, c.capacity(now))
+	}
+	queue := c.transit - c.floor.transit - c.allowance(p.Size)
+	if c.queue.stepped {
+		queue = min(queue, 0) // until it grows, it may be the route
+	}
+	if s.samples == 0 || queue <= s.queue {
+		s.rtt, s.queue, s.load = rtt, queue, p.load
 	}
 	s.samples++
 	if age := now - s.start; s.samples >= 3 && age >= c.base/4 || s.samples >= 2 && age >= c.roundTrip() {
@@ -228,11 +274,15 @@ func (c *Controller) OnSample(now time.Duration, p Sent) {
 // Gauge takes the round trip of a full packet sent as a probe. How much longer that is than a small packet's
 // hints at the path's rate, so that a transfer can start with half of what the path holds.
 func (c *Controller) Gauge(now, rtt time.Duration) {
+	c.expect(now, packet/max(rtt-c.base-gaugeNoise, 1).Seconds())
+}
+
+// expect sizes the first window for a path of so many bytes a second.
+func (c *Controller) expect(now time.Duration, rate float64) {
 	if !c.starting || c.busy(now) {
 		return
 	}
-	each := max(rtt-c.base-gaugeNoise, 1)
-	first := min(max(packet*float64(c.base+c.target())/float64(2*each), minFirst), maxFirst)
+	first := min(max(rate*(c.base+c.target()).Seconds()/2, minFirst), maxFirst)
 	if c.window <= c.first {
 		c.window = first
 	}
@@ -254,6 +304,8 @@ func (c *Controller) steer(now, rtt, queue time.Duration, load float64) {
 	}
 	switch goal := load * min(gain, maxGain); {
 	case 2*load < c.window: // too little is being sent to learn from, or to be the cause
+	case !c.busy(now) && !c.queue.grown:
+		c.resize(max(c.window, 2*load))
 	case queue > 3*target:
 		c.starting = false
 		c.resize(min(c.window, goal))
@@ -267,16 +319,11 @@ func (c *Controller) steer(now, rtt, queue time.Duration, load float64) {
 		c.resize(max(c.window, 2*load))
 	}
 
-	if queue <= fullQueue {
-		c.fullSince = arq.Never
-	} else if c.fullSince = min(c.fullSince, now); now-c.fullSince >= rtt {
-		c.startRest(now)
-	}
 	// A delay that the least window does not drain is not ours: the route changed, or others keep a queue.
-	if c.window > minWindow || queue <= target {
+	if c.window > minWindow || queue <= target || !c.busy(now) {
 		c.floorSince = arq.Never
 	} else if c.floorSince = min(c.floorSince, now); now-c.floorSince > 3*rtt {
-		c.base, c.nextBase, c.baseAt, c.floorSince = rtt, rtt, now, arq.Never
+		c.rebase(now, rtt, c.transit-c.floor.transit)
 	}
 }
 
@@ -288,17 +335,4 @@ func (c *Controller) startRest(now time.Duration) {
 		c.rest = min(2*c.rest, maxRest)
 	}
 	c.restUntil = now + c.rest
-}
-
-// trackBase keeps the least recent round trip. A busy sender never sees an empty queue, so before the old
-// figure expires it drains its own for one round trip.
-func (c *Controller) trackBase(now, rtt time.Duration) {
-	c.base, c.nextBase = min(c.base, rtt), min(c.nextBase, rtt)
-	switch drained := c.drainUntil > c.baseAt; {
-	case now-c.baseAt < baseLife:
-	case !drained && c.busy(now) && c.nextBase > c.base+c.target()/4:
-		c.drainUntil = now + c.roundTrip() + c.target()
-	case !drained || now > c.drainUntil+2*c.roundTrip():
-		c.base, c.nextBase, c.baseAt = c.nextBase, arq.Never, now
-	}
 }

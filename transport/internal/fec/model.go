@@ -11,6 +11,12 @@ const (
 	memoryTime    = 30 * time.Second
 	// Redundancy starts when loss is about to reach the 99th percentile, and stops well below that.
 	onAbove, offBelow = 0.005, 0.002
+	// Loss that ends within briefSpell, or that came back within spellMemory, is expected again for spellMemory.
+	briefSpell, spellMemory = 8 * time.Second, 30 * time.Second
+	// spellRuns is how many runs of losses make a spell. Fewer are an accident.
+	spellRuns = 5
+	// So many presumed losses within alarmTime start redundancy before they are confirmed.
+	alarmRuns, alarmTime = 3, time.Second
 	// longestBurst is where a run of losses becomes an outage, which no redundancy would bridge.
 	longestBurst = 24
 	// maxVolley bounds the shards of one block that are sent together.
@@ -27,9 +33,34 @@ type Model struct {
 	calm      int                             // arrivals in a row
 	decayedAt time.Duration
 	on        bool
+	spell     spell
+	alarms    [alarmRuns]time.Duration // until when each of the latest presumed losses counts, oldest first
 
 	age  int // packets since the odds were worked out
 	odds *odds
+}
+
+// A spell is a stretch of time with losses, as Wi-Fi has while someone else uses it.
+type spell struct {
+	from, to      time.Duration // its first loss and its latest
+	runs          int           // zero between spells
+	expectedUntil time.Duration // another, that is
+}
+
+func (s *spell) onLoss(now time.Duration) {
+	if s.runs == 0 {
+		s.from = now
+	}
+	s.to = now
+	s.runs++
+}
+
+func (s *spell) end() {
+	recurred := s.expectedUntil > 0 && s.from < s.expectedUntil+spellMemory
+	if s.runs >= spellRuns && (recurred || s.to-s.from < briefSpell) {
+		s.expectedUntil = s.to + spellMemory
+	}
+	s.runs = 0
 }
 
 // odds is the chain as fitted, and what follows from it.
@@ -42,6 +73,19 @@ type odds struct {
 // Add takes the fate of the next packet, in the order of sending.
 func (m *Model) Add(now time.Duration, lost bool) {
 	if lost && m.burst >= longestBurst {
+		return
+	}
+	if lost && m.burst == 0 {
+		m.spell.onLoss(now)
+	}
+	// A calm this long is no accident. Between spells the odds stay those of a spell, ready for the next.
+	improbable := !lost && float64(m.calm)*m.after[0].lost > 6*m.after[0].sent
+	if improbable && now-m.spell.to > time.Second {
+		m.spell.end()
+	}
+	if improbable && now < m.spell.expectedUntil {
+		m.decayedAt = now
+		m.calm++
 		return
 	}
 	keep := 1 - 1.0/memoryPackets
@@ -57,15 +101,31 @@ func (m *Model) Add(now time.Duration, lost bool) {
 	} else {
 		m.burst, m.calm = 0, m.calm+1
 	}
-	switch sent, loss := m.totals(); {
+	switch _, loss := m.totals(); {
 	case !m.on && loss > onAbove:
-		m.on, m.age = true, refitEvery
-		m.scale(min(1, 300/sent)) // the calm that went before says little about what is starting
+		m.start()
+	case now < m.alarms[alarmRuns-1]:
 	case m.on && loss < offBelow:
 		m.on = false
-	case m.on && m.calm > 300 && float64(m.calm)*m.after[0].lost > 6*m.after[0].sent:
-		*m = Model{odds: m.odds, decayedAt: now} // a calm this long is no accident
+	case m.on && m.calm > 300 && improbable:
+		*m = Model{odds: m.odds, decayedAt: now, spell: m.spell}
 	}
+}
+
+// Alarm takes the first of a run of packets that are presumed lost. Their fate is known a round trip later, and a
+// long calm would outweigh it for longer still.
+func (m *Model) Alarm(now time.Duration) {
+	copy(m.alarms[:], m.alarms[1:])
+	m.alarms[alarmRuns-1] = now + alarmTime
+	if sent, _ := m.totals(); !m.on && (now < m.alarms[0] || sent*onAbove < 1) {
+		m.start()
+	}
+}
+
+func (m *Model) start() {
+	sent, _ := m.totals()
+	m.on, m.age = true, refitEvery
+	m.scale(min(1, 100/sent)) // the calm that went before says little about what is starting
 }
 
 func (m *Model) scale(by float64) {

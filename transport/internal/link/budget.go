@@ -2,9 +2,9 @@ package link
 
 import (
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/muster/muster/transport/internal/congestion"
 )
 
 // A pool is one use of receive memory. Each has its own bound, so that none can starve another.
@@ -31,18 +31,20 @@ const messageOverhead = 128
 
 func cost(size int) int64 { return int64(size) + messageOverhead }
 
-// A Budget bounds the receive memory of several links together. It is safe for concurrent use.
+// A Budget is what the links of one mesh share: their receive memory, and the uplink that they send by. Those links
+// must not be used concurrently.
 type Budget struct {
-	used [pools]atomic.Int64
-
-	mu   sync.Mutex
+	used [pools]int64
 	line []place // the links that wait for oversize memory, in the order that they first asked
+
+	uplink congestion.Uplink
+	start  time.Time // of the first link; all keep time from it
 }
 
 // A place in line lapses unless its link keeps asking.
 type place struct {
 	*memory
-	until time.Time
+	until time.Duration
 }
 
 // placeLife is many times starvedRetry, so that a late timer costs no link its turn.
@@ -74,10 +76,10 @@ func (m *memory) reserveWithin(p pool, n, divisor int64) bool {
 	if !m.modest(p, n) {
 		limit -= limit / 4
 	}
-	if m.shared.used[p].Add(n) > limit {
-		m.shared.used[p].Add(-n)
+	if m.shared.used[p]+n > limit {
 		return false
 	}
+	m.shared.used[p] += n
 	m.used[p] += n
 	return true
 }
@@ -87,14 +89,12 @@ func (m *memory) modest(p pool, n int64) bool { return m.used[p]+n <= meshLimits
 
 // reserveInTurn takes n bytes of the oversize pool, or keeps a place in line for them. Only a modest link
 // passes the line, so peers that ask again and again cannot overtake one that waits.
-func (m *memory) reserveInTurn(now time.Time, n int64) bool {
+func (m *memory) reserveInTurn(now time.Duration, n int64) bool {
 	if m.closed || m.used[oversize]+n > linkLimits[oversize] {
 		return false // it waits for its own messages, not for others'
 	}
 	b := m.shared
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.line = slices.DeleteFunc(b.line, func(p place) bool { return p.until.Before(now) })
+	b.line = slices.DeleteFunc(b.line, func(p place) bool { return p.until < now })
 	i := slices.IndexFunc(b.line, func(p place) bool { return p.memory == m })
 	first := i == 0 || len(b.line) == 0
 	if (first || m.modest(oversize, n)) && m.reserve(oversize, n) {
@@ -106,21 +106,19 @@ func (m *memory) reserveInTurn(now time.Time, n int64) bool {
 	if i < 0 {
 		i, b.line = len(b.line), append(b.line, place{})
 	}
-	b.line[i] = place{m, now.Add(placeLife)}
+	b.line[i] = place{m, now + placeLife}
 	return false
 }
 
 // contested reports whether another link waits for oversize memory.
-func (m *memory) contested(now time.Time) bool {
-	m.shared.mu.Lock()
-	defer m.shared.mu.Unlock()
-	return slices.ContainsFunc(m.shared.line, func(p place) bool { return p.memory != m && !p.until.Before(now) })
+func (m *memory) contested(now time.Duration) bool {
+	return slices.ContainsFunc(m.shared.line, func(p place) bool { return p.memory != m && p.until >= now })
 }
 
 func (m *memory) release(p pool, n int64) {
 	if !m.closed && n != 0 {
 		m.used[p] -= n
-		m.shared.used[p].Add(-n)
+		m.shared.used[p] -= n
 	}
 }
 

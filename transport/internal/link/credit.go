@@ -70,7 +70,7 @@ func (in *inbox) offer() {
 	limit, wanted := in.consumed+in.window+in.extra, in.need > in.limit
 	if wanted && in.need > limit && in.consumed == in.charged {
 		// The reader is idle and the next message still does not fit.
-		if l.memory.reserveInTurn(l.start.Add(l.now), in.need-limit) {
+		if l.memory.reserveInTurn(l.now, in.need-limit) {
 			in.extra += in.need - limit
 			limit, in.claimed = in.need, in.need
 			if !l.memory.modest(oversize, 0) {
@@ -124,7 +124,7 @@ func (l *Link) checkClaim() {
 	}
 	c.checkAt = l.now + starvedRetry
 	var held int64
-	if l.memory.used[oversize] > 0 && l.memory.contested(l.start.Add(l.now)) {
+	if l.memory.used[oversize] > 0 && l.memory.contested(l.now) {
 		for _, in := range l.inboxes {
 			if in != nil && in.delivered < in.claimed {
 				held += in.extra

@@ -18,7 +18,7 @@ type Health struct {
 	RecoveredByFEC, RecoveredByResend uint64
 
 	SendRate, ReceiveRate float64 // bytes of datagrams a second
-	AvailableRate         float64 // what congestion control would let this end send
+	AvailableRate         float64 // what this end can send for good, as far as is known
 	Datagram              int     // the largest packet that the path is thought to carry
 
 	PacketsSent, PacketsReceived, BytesSent, BytesReceived uint64
@@ -32,7 +32,7 @@ func (l *Link) Health() Health {
 		LossOut: m.lossOut.ratio(l.now), LossIn: m.lossIn.ratio(l.now), LossAfterRepair: m.unrepaired.ratio(l.now),
 		RecoveredByFEC: m.byFEC, RecoveredByResend: m.byResend,
 		SendRate: m.sent.rate(l.now), ReceiveRate: m.received.rate(l.now),
-		AvailableRate: l.congestion.Rate(), Datagram: l.sizer.size,
+		AvailableRate: l.congestion.Available(l.now), Datagram: l.sizer.size,
 		PacketsSent: m.sent.packets, PacketsReceived: m.received.packets,
 		BytesSent: m.sent.bytes, BytesReceived: m.received.bytes, Dropped: m.dropped,
 	}

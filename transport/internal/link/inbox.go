@@ -27,6 +27,7 @@ type inbox struct {
 	closed  bool
 	limit   int64
 	credit
+	unmixing
 
 	ready      arq.Queue[delivery]
 	unreadCost int64 // of the unreliable messages in ready
@@ -59,6 +60,7 @@ func (in *inbox) onData(d *wire.Data) bool {
 	case d.Reliable && d.Total > MaxReliable, !d.Reliable && d.Total > MaxUnreliable:
 		in.link.violate("fragment of a message over the size limit")
 	case d.Reliable:
+		defer in.unmix()
 		return in.onReliable(d)
 	default:
 		return in.onUnreliable(d)
@@ -93,19 +95,22 @@ func (in *inbox) onReliable(d *wire.Data) bool {
 			return false
 		}
 		if isWhole(d) {
-			in.complete(s, bufferOf(d.Bytes))
+			in.complete(s, seq, bufferOf(d.Bytes))
 			return true
 		}
 		s.parts = l.newAssembly(seq, d.Total)
 	}
 	kept := l.assemble(s.parts, d)
 	if s.parts.done() {
-		in.complete(s, l.dismantle(s.parts))
+		in.complete(s, seq, l.dismantle(s.parts))
 	}
 	return kept
 }
 
-func (in *inbox) complete(s *slot, b *buffer) {
+func (in *inbox) complete(s *slot, seq wire.Seq, b *buffer) {
+	if in.unmixer != nil {
+		in.unmixer.Learn(int64(in.base), int64(seq), b.bytes)
+	}
 	if *s = (slot{complete: true}); in.mode == ReliableOrdered {
 		s.held = b
 	} else {
@@ -252,6 +257,7 @@ func (in *inbox) close() {
 			l.dismantle(a).free()
 		}
 	}
+	in.dropUnmixer()
 	l.memory.release(standing, in.window)
 	l.memory.release(oversize, in.extra)
 	l.memory.release(loose, in.unreadCost)

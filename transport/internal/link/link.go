@@ -78,7 +78,7 @@ type Path struct {
 
 // A Link is not safe for concurrent use.
 type Link struct {
-	start     time.Time
+	start     time.Time     // the Budget's
 	now       time.Duration // since start; never runs backwards
 	keepalive time.Duration
 	path      Path
@@ -97,13 +97,19 @@ type Link struct {
 
 // New returns a link with no channel open.
 func New(c Config, now time.Time) *Link {
-	l := &Link{start: now, keepalive: c.Keepalive}
+	l := &Link{keepalive: c.Keepalive}
 	if l.keepalive <= 0 {
 		l.keepalive = defaultKeepalive
 	}
 	if l.memory.shared = c.Budget; c.Budget == nil {
 		l.memory.shared = NewBudget()
 	}
+	if l.memory.shared.start.IsZero() {
+		l.memory.shared.start = now
+	}
+	l.start = l.memory.shared.start
+	l.advance(now)
+	l.heardAt = l.now
 	l.sealer, l.opener = wire.NewCipher(c.SendKey), wire.NewCipher(c.ReceiveKey)
 	l.history = arq.NewHistory[cargo]((*outcomes)(l))
 	l.openControl()

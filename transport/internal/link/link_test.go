@@ -54,7 +54,7 @@ func TestGoodbyeCarriesItsReasonAndLeavesMessagesReadable(t *testing.T) {
 	if got := drain(b); len(got) != 1 {
 		t.Errorf("got %q", got)
 	}
-	if used := p.b.memory.shared.used[standing].Load(); used != 0 {
+	if used := p.b.memory.shared.used[standing]; used != 0 {
 		t.Errorf("%d bytes of the budget were not returned", used)
 	}
 }

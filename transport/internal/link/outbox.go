@@ -52,8 +52,9 @@ type message struct {
 	reliable bool
 	queuedAt time.Duration
 	seq      wire.Seq
-	cut      int // bytes that are in pieces
-	open     int // pieces whose fate is open
+	cut      int    // bytes that are in pieces
+	open     int    // pieces whose fate is open
+	whole    *piece // the first, if it was all of the message; it may since have been recycled
 }
 
 func (o *outbox) enqueue(data []byte, reliable bool, linger time.Duration) {

@@ -35,7 +35,7 @@ func (l *Link) load(p *piece, d *wire.Data, first bool) {
 	p.lastIn, p.lastAt = l.history.Next(), l.now
 	l.loads = append(l.loads, load{p, p.serial, d.Shards > 0 || len(d.Bytes) < p.size, first})
 	// No later packet will carry a large piece along, so its loss must be noticed quickly.
-	l.quick = l.quick || p.size > smallMessage && p.message.reliable && l.model.Lossy() && p.out.waitingBytes() <= bulkBacklog
+	l.quick = l.quick || p.size > smallMessage && !p.plan.Mixed && (first || d.Shards > 0 || p.shards > 0) && p.message.reliable && l.model.Lossy() && p.out.waitingBytes() <= bulkBacklog
 }
 
 // pack adds what the outbox has to send, and reports whether all of it fitted.
@@ -62,6 +62,9 @@ func (o *outbox) pack() bool {
 				return false
 			}
 			o.begin(q)
+			if m.size <= bulkBacklog {
+				o.link.congestion.OnMessage(o.link.now, m.size+fec.PacketCost)
+			}
 		}
 		if !o.cutPiece() {
 			return false
@@ -92,9 +95,12 @@ func (o *outbox) cutPiece() bool {
 		p.enqueue()
 		return true
 	}
+	if size == m.size {
+		m.whole = p
+	}
 	d := p.frame()
-	l.load(p, &d, true)
 	l.repeat(p, copies)
+	l.load(p, &d, true)
 	return true
 }
 
@@ -109,15 +115,29 @@ func (o *outbox) protection(m *message, size int, resend bool) (k int, copies fe
 	l, policy := o.link, o.options.Redundancy
 	rtt, once := l.history.RTT.Smoothed, fec.Copies{Prompt: 1, Total: 1}
 	bulk := !resend && (m.size > MaxUnreliable || l.now-m.queuedAt > rtt+o.options.Linger)
-	switch {
-	case !policy.Pinned && (bulk || !o.adapts()), size > fec.MaxData*l.maxFragment():
-		return 1, once
-	case size <= smallMessage:
-		return 1, l.model.Copies(size, policy)
-	case !policy.Pinned && !l.congestion.Spare(l.now, l.history.InFlight()+min(size, MaxDatagram)):
+	if !policy.Pinned && (bulk || !o.adapts()) || size > fec.MaxData*l.maxFragment() {
 		return 1, once
 	}
-	k, n := l.model.Shards(fec.Request{Size: size, MaxShard: l.maxFragment(), RTT: rtt, Resend: resend, Policy: policy})
+	r := fec.Request{Size: size, MaxShard: l.maxFragment(), RTT: rtt, Resend: resend, Policy: policy, Headroom: l.congestion.Headroom(l.now)}
+	tick := l.congestion.Tick()
+	if !resend && !policy.Pinned && (r.Headroom-1)*float64(rtt+tick) < 2*float64(tick) {
+		return 1, once // copies would be so rare that a resend comes about as soon
+	}
+	if m.reliable && size == m.size && size <= l.maxFragment() && o != l.control {
+		if mixes, better := l.model.Mixes(r, l.congestion.Tick()); better {
+			if mixes.Mixed = !resend; resend {
+				mixes.Prompt, mixes.Total = max(mixes.Prompt, 2), max(mixes.Total, 3)
+			}
+			return 1, mixes
+		}
+	}
+	switch {
+	case size <= smallMessage:
+		return 1, l.model.Copies(size, policy)
+	case !policy.Pinned && (!l.congestion.Spare(l.now, l.history.InFlight()+min(size, MaxDatagram)) || !l.congestion.Affords(l.now, 0, 0, 1)):
+		return 1, once
+	}
+	k, n := l.model.Shards(r)
 	if k == n {
 		return 1, once
 	}

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"container/heap"
 	"errors"
 	"math/rand/v2"
@@ -27,6 +28,7 @@ type end struct {
 	*Link
 	weather
 	onEvent func(Event)
+	fates   *rand.Rand // of its losses; nil means the pair's
 
 	bad                   bool
 	flipAt, busyUntil     time.Duration
@@ -185,7 +187,7 @@ func (p *pair) carry(from, to *end, packet []byte) {
 }
 
 func (p *pair) loses(e *end) bool {
-	goodPerBad := (1 - e.loss) / e.loss
+	rng, goodPerBad := cmp.Or(e.fates, p.rng), (1-e.loss)/e.loss
 	switch {
 	case e.outage > 0:
 		for e.flipAt <= p.elapsed {
@@ -193,14 +195,14 @@ func (p *pair) loses(e *end) bool {
 			if e.bad = !e.bad; !e.bad {
 				mean *= goodPerBad
 			}
-			e.flipAt += time.Duration(p.rng.ExpFloat64() * mean)
+			e.flipAt += time.Duration(rng.ExpFloat64() * mean)
 		}
 	case e.burst > 0 && e.bad:
-		e.bad = p.rng.Float64() >= 1/e.burst
+		e.bad = rng.Float64() >= 1/e.burst
 	case e.burst > 0:
-		e.bad = p.rng.Float64() < 1/(e.burst*goodPerBad)
+		e.bad = rng.Float64() < 1/(e.burst*goodPerBad)
 	default:
-		return p.rng.Float64() < e.loss
+		return rng.Float64() < e.loss
 	}
 	return e.bad
 }

@@ -39,7 +39,7 @@ type cut struct {
 type cargo struct {
 	receipt arq.Receipt
 	loads   []load
-	load    int  // on the path, for congestion control
+	sent    congestion.Sent
 	express bool // it passed the congestion gate
 	probe   bool // of the path's size
 }
@@ -114,7 +114,7 @@ type outcomes Link
 func (o *outcomes) Acked(sent *arq.Packet[cargo]) {
 	l, c := (*Link)(o), &sent.Cargo
 	l.acker.Confirm(c.receipt)
-	l.acked = congestion.Sent{At: sent.SentAt, Size: sent.Size, Load: c.load}
+	l.acked = c.sent
 	if l.history.OnPath(sent) {
 		if l.sizer.onAcked(sent.Size); c.probe {
 			l.onProbe(sent.Size, true)
@@ -146,6 +146,9 @@ func (o *outcomes) Lost(sent *arq.Packet[cargo]) {
 		return
 	}
 	l.sizer.onLost(sent.SentAt, l.history.RTT.Smoothed/2, sent.Size)
+	if l.history.Run() == 1 && l.history.Overtaken(sent) && l.reached && !l.congestion.Filling(l.now) {
+		l.model.Alarm(l.now)
+	}
 	l.congestion.OnLost(l.now, sent.SentAt, l.history.Run())
 	for _, p := range sent.Cargo.loads {
 		if p.serial != p.piece.serial {

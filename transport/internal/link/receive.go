@@ -7,15 +7,50 @@ import (
 	"github.com/muster/muster/transport/internal/wire"
 )
 
+// ackHeadroom is what a path must have for acks to take packets of their own.
+const ackHeadroom = 2.5
+
+// A stamper decides which acks say when their packet arrived. A game on a sound path should not pay for that.
+type stamper struct {
+	bytes        int // received since the last stamp
+	asked        bool
+	troubleUntil time.Duration
+}
+
+const (
+	// troubleTime is how long every ack is stamped after a new path, a loss or a slow round trip.
+	troubleTime = 3 * time.Second
+	// slowAbove is how much longer than the least a slow round trip is.
+	slowAbove = 5 * time.Millisecond
+)
+
+func (s *stamper) onPacket(now time.Duration, size int, gap, asked bool) {
+	s.asked = s.asked || asked
+	if s.bytes += size; gap {
+		s.troubleUntil = now + troubleTime
+	}
+}
+
+func (s *stamper) due(now time.Duration) bool {
+	if !s.asked && s.bytes < MaxDatagram/2 && now >= s.troubleUntil {
+		return false
+	}
+	s.bytes, s.asked = 0, false
+	return true
+}
+
 // receiver is the state for incoming packets.
 type receiver struct {
-	opener  *wire.Cipher
-	plain   [MaxDatagram]byte
-	parser  wire.Parser
-	seen    arq.Window[wire.PacketNumber]
-	acker   arq.Acker
-	ackFrom wire.PacketNumber // the acks in earlier packets are out of date
-	heardAt time.Duration
+	opener     *wire.Cipher
+	plain      [MaxDatagram]byte
+	parser     wire.Parser
+	seen       arq.Window[wire.PacketNumber]
+	acker      arq.Acker
+	ackFrom    wire.PacketNumber // the acks in earlier packets are out of date
+	heardAt    time.Duration
+	stamper    stamper
+	reports    []report
+	mixesUntil time.Duration // the peer is expected to send mixes in packets of their own
 
 	// A packet that thousands of messages have overtaken is refused, because its short sequence numbers
 	// could be taken for new ones. progress counts messages since mark, and oldest is the mark before.
@@ -46,10 +81,20 @@ func (l *Link) Receive(now time.Time, packet []byte) error {
 	}
 	l.advance(now)
 	l.heardAt, l.rush = l.now, 0
+	next := l.seen.Next()
+	l.stamper.onPacket(l.now, len(packet), h.Number > next, arq.IsQuickPing(h, len(packet)))
 	l.seen.Add(h.Number)
 	l.meters.onReceive(l.now, len(packet), &l.seen)
 	if eliciting, kept := l.onFrames(h.Number, frames); kept {
-		l.acker.Add(l.now, h, len(packet), eliciting, l.model.Lossy())
+		l.acker.Spread = min(l.history.RTT.Jitter, maxSpread)
+		if h.Number > next && !h.Quick && l.now < l.mixesUntil {
+			l.acker.Spread = maxSpread // the mix that follows may make a resend needless
+		}
+		thin := l.congestion.Crowded(l.now) || l.congestion.Headroom(l.now) < ackHeadroom
+		if l.acker.Sparing = 0; l.now-l.dataSentAt < 2*l.congestion.Tick() && thin {
+			l.acker.Sparing = l.congestion.Tick()
+		}
+		l.acker.Add(l.now, h, len(packet), eliciting, l.model.Lossy() && !thin)
 	}
 	if l.progress >= seqWindow/2 {
 		if l.oldest, l.mark = l.mark, l.seen.Next()-1; l.progress > seqWindow {
@@ -65,7 +110,7 @@ func (l *Link) onFrames(n wire.PacketNumber, frames []byte) (eliciting, kept boo
 	p := &l.parser
 	kept = true
 	for p.Reset(frames); l.err == nil && p.Next(); {
-		eliciting = eliciting || p.Kind != wire.KindAck
+		eliciting = eliciting || p.Kind != wire.KindAck && p.Kind != wire.KindRebuilt
 		switch p.Kind {
 		case wire.KindAck:
 			if n >= l.ackFrom {
@@ -76,7 +121,22 @@ func (l *Link) onFrames(n wire.PacketNumber, frames []byte) (eliciting, kept boo
 			if in := l.inbox(p.Data.Channel); in != nil && !in.closed && n >= in.since {
 				kept = in.onData(&p.Data) && kept
 			}
+			if gap := l.now - l.dataHeardAt; gap > maxSpread {
+				l.history.PeerTick += (min(gap, probeLull) - l.history.PeerTick) / 8
+			}
 			l.dataHeardAt = l.now
+		case wire.KindMix:
+			if in := l.inbox(p.Mix.Channel); in != nil && in.channel != nil && n >= in.since {
+				in.onMix(&p.Mix)
+				if l.dataHeardAt < l.now && p.Done() {
+					l.mixesUntil = l.now + time.Second
+				}
+			}
+		case wire.KindRebuilt:
+			// In a packet that was overtaken, the number may be an earlier channel's.
+			if o := l.bound[p.Rebuilt.Channel]; o != nil && n == l.seen.Next()-1 {
+				o.onRebuilt(&p.Rebuilt)
+			}
 		case wire.KindGoodbye:
 			l.end(&Goodbye{p.Code, string(p.Reason[:min(len(p.Reason), maxReason)])})
 		case wire.KindPing:

@@ -89,8 +89,12 @@ func (l *Link) repeatDue() time.Duration {
 	}
 	at := arq.Never
 	for i := range l.recent.Len() {
-		if p := *l.recent.At(i); p.copyDue() < at && p.wanted() {
+		if p := *l.recent.At(i); p.copyDue() >= at || !p.wanted() {
+			continue
+		} else if p.copyDue() > l.now || p.affordable(0) {
 			at = p.copyDue()
+		} else {
+			p.plan.Prompt = p.sent // the rest wait for a ride
 		}
 	}
 	return at
@@ -108,15 +112,27 @@ func (p *piece) mayRide() bool {
 		p.sent < p.plan.Total && l.now-p.lastAt >= rideGap && float64(age) >= spread*float64(p.lastAt-p.firstAt)
 }
 
+// affordable reports whether the path has room for a copy, beside others of so many bytes.
+func (p *piece) affordable(others int) bool {
+	ticks := 1.0
+	if p.resends > 0 {
+		ticks = 2 // it is late already, and later messages wait for it
+	}
+	return p.out.options.Redundancy.Pinned || p.out.link.congestion.Affords(p.out.link.now, others, p.size, ticks)
+}
+
 // addCopies adds the copies that are due, of one outbox or of all if only is nil. The newest ride first.
 func (l *Link) addCopies(only *outbox) {
+	chosen := 0 // bytes
 	for i := l.recent.Len() - 1; i >= 0; i-- {
 		switch p := *l.recent.At(i); {
 		case only != nil && p.out != only || l.now-p.lastAt < repeatGap/2 || !p.wanted():
 		case p.copyDue() <= l.now+repeatGap/2:
-			p.chosen = true
-		case p.size < l.rideRoom && p.mayRide():
-			p.chosen, l.rideRoom = true, l.rideRoom-p.size-1
+			if p.chosen = p.affordable(chosen); p.chosen {
+				chosen += p.size
+			}
+		case p.size < l.rideRoom && p.mayRide() && p.affordable(chosen):
+			p.chosen, l.rideRoom, chosen = true, l.rideRoom-p.size-1, chosen+p.size
 		}
 	}
 	// Oldest first, consecutive messages share one frame header.
@@ -126,7 +142,9 @@ func (l *Link) addCopies(only *outbox) {
 			continue
 		}
 		p.chosen = false
-		if d := p.frame(); l.builder.Fits(&d) {
+		if p.plan.Mixed && p.sent < p.plan.Total && p.mix() {
+			p.sent++
+		} else if d := p.frame(); l.builder.Fits(&d) {
 			p.sent++
 			l.load(p, &d, false)
 		}

@@ -59,11 +59,28 @@ func (o *outbox) sparse() bool {
 	return n <= MaxDatagram
 }
 
-// due is when the outbox wants a packet, and Never if it has nothing that may be sent.
+// transferring reports whether the outbox has more to send than a game's messages come to.
+func (o *outbox) transferring() bool {
+	m := o.cutting
+	if q := &o.reliable.waiting; m == nil && q.Len() > 0 {
+		m = *q.At(0)
+	}
+	return m != nil && m.size > bulkBacklog || o.waitingBytes() > 4*bulkBacklog
+}
+
+// due is when the outbox wants a packet, and Never if it has nothing that may be sent. On a full link messages wait
+// here and not in the router, so that resends pass them and they share packets.
 func (o *outbox) due() time.Duration {
+	hold := o.link.congestion.HoldUntil()
+	if hold > o.link.now && o.transferring() {
+		hold = 0
+	}
 	for o.pending.Len() > 0 {
 		if p := *o.pending.At(0); p.live() && (p.toSend > 0 || p.short() > 0) {
-			return 0
+			if p.toSend > 0 {
+				return 0
+			}
+			return hold
 		}
 		o.dequeue()
 	}
@@ -75,9 +92,9 @@ func (o *outbox) due() time.Duration {
 	case q == nil:
 		return arq.Never
 	case l.rush >= rushLimit && q.bytes() < l.maxFragment()-smallMessage:
-		return max(q.dueAt, l.dataSentAt+rushHold)
+		return max(q.dueAt, l.dataSentAt+rushHold, hold)
 	}
-	return q.dueAt
+	return max(q.dueAt, hold)
 }
 
 func (l *Link) gate() time.Duration {
@@ -115,6 +132,7 @@ func (l *Link) pack() (express bool) {
 	l.rideRoom = rideBytes
 	for i, o := range l.schedule {
 		if (!express || o.sparse()) && !o.pack() {
+			l.transfer = o.transferring()
 			l.yield(i)
 			break
 		}

@@ -9,6 +9,9 @@ import (
 	"github.com/muster/muster/transport/internal/wire"
 )
 
+// probeLull is longer than a slow game's tick.
+const probeLull = 150 * time.Millisecond
+
 // maxSpread bounds how long jitter may hold up a quick ack.
 const maxSpread = 4 * time.Millisecond
 
@@ -30,6 +33,7 @@ type sender struct {
 	builder  wire.Builder
 	loads    []load
 	quick    bool
+	transfer bool // it has data of a channel with a backlog
 	rideRoom int
 	parity   [MaxDatagram]byte
 
@@ -44,7 +48,8 @@ type sender struct {
 
 func (l *Link) restartSender() {
 	l.pingAt, l.reached = l.now, false
-	l.congestion.Reset(l.now, &l.history.RTT)
+	l.congestion.Reset(l.now, &l.history.RTT, &l.memory.shared.uplink)
+	l.stamper.troubleUntil = l.now + troubleTime
 	l.sizer.reset(MaxDatagram - l.path.Overhead)
 	l.forgetLoss()
 }
@@ -55,8 +60,12 @@ func (l *Link) onAck(a *wire.Ack) {
 	if sampled, err := l.history.OnAck(l.now, a); err != nil {
 		l.violate(err.Error())
 	} else if sampled {
-		l.acker.Spread = min(l.history.RTT.Jitter, maxSpread)
-		l.congestion.OnSample(l.now, l.acked)
+		if a.Stamped {
+			l.congestion.OnSample(l.now, l.acked, a.ArrivalNear(l.congestion.Arrival(l.acked)))
+		}
+		if l.history.RTT.Latest > l.congestion.Base()+slowAbove {
+			l.stamper.troubleUntil = l.now + troubleTime
+		}
 	}
 }
 
@@ -64,6 +73,9 @@ func (l *Link) onAck(a *wire.Ack) {
 func (l *Link) probeDue() time.Duration {
 	if l.history.Timeouts() > 0 || l.history.RTT.Samples == 0 {
 		return arq.Never
+	}
+	if !l.sizer.needed && !l.congestion.Roomy(l.now) {
+		return max(l.sizer.probeAt, l.dataSentAt+probeLull) // on a thin link it would hold up a game for nothing
 	}
 	return l.sizer.probeAt
 }
@@ -95,12 +107,12 @@ func (l *Link) AppendPacket(dst []byte, now time.Time) []byte {
 	h := wire.Header{Number: l.history.Next(), Long: l.history.NeedsLongHeader()}
 	b := &l.builder
 	b.Reset(l.sizer.size - h.Size() - wire.TagSize)
-	l.loads, l.quick = l.loads[:0], false
+	l.loads, l.quick, l.transfer = l.loads[:0], false, false
 	switch {
 	case l.err != nil:
 		return l.appendGoodbye(dst, h)
 	case l.probeDue() <= l.now:
-		l.sizer.probeAt, h.Quick = arq.Never, true
+		l.sizer.probeAt, h.Quick, l.transfer = arq.Never, true, true
 		b.Ping(l.sizer.trying - h.Size() - wire.TagSize - 1)
 		return l.seal(dst, h, cargo{probe: true}, true)
 	}
@@ -108,10 +120,17 @@ func (l *Link) AppendPacket(dst []byte, now time.Time) []byte {
 	if !data && !ping && l.acker.Deadline() > l.now {
 		return dst
 	}
+	if data && l.congestion.WantsPing(l.now) {
+		h.Quick = true
+		b.Ping(0)
+		return l.seal(dst, h, cargo{}, true)
+	}
 	var c cargo
 	if l.acker.Worthwhile(l.model.Lossy()) {
 		ack := l.acker.Ack(l.now)
+		ack.Stamped = l.stamper.due(l.now) || ack.Sparing
 		b.Ack(&ack)
+		l.addReports()
 		c.receipt = l.acker.Sent(l.now)
 	}
 	if c.express = l.pack(); len(l.loads) > 0 {
@@ -153,10 +172,13 @@ func (l *Link) seal(dst []byte, h wire.Header, c cargo, eliciting bool) []byte {
 	dst = l.sealer.Seal(dst, h, l.builder.Finish())
 	sent := l.history.Add(l.now, len(dst)-start, eliciting, h.Quick)
 	l.meters.sent.add(l.now, sent.Size)
-	if c.load = l.history.InFlight(); eliciting {
+	if eliciting {
 		l.pingAt = l.now + l.keepalive
-		c.load = l.congestion.OnSent(l.now, sent.Size, c.load)
+		c.sent = l.congestion.OnSent(l.now, sent.Size, l.history.InFlight(), l.transfer)
+	} else {
+		c.sent = l.congestion.OnAckSent(l.now, sent.Size, l.history.InFlight())
 	}
+	l.sizer.needed = l.sizer.needed || sent.Size > safeDatagram
 	if c.express {
 		l.expressFlight += sent.Size
 	}

@@ -233,7 +233,7 @@ func FuzzDecryptedFrames(f *testing.F) {
 			c.Close()
 		}
 		for i := range pools {
-			if used := p.b.memory.shared.used[i].Load(); used != 0 {
+			if used := p.b.memory.shared.used[i]; used != 0 {
 				t.Errorf("%d bytes of pool %d are still reserved", used, i)
 			}
 		}

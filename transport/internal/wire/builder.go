@@ -31,17 +31,6 @@ func (b *Builder) Len() int { return len(b.buf) }
 // Room is how many more bytes fit.
 func (b *Builder) Room() int { return b.limit - len(b.buf) }
 
-// Size is the ack's encoded length.
-func (a *Ack) Size() int {
-	switch {
-	case a.Long:
-		return 4 + varintSize(int64(a.Largest)) + len(a.Bits)
-	case len(a.Bits) > 0:
-		return 5 + len(a.Bits)
-	}
-	return 4
-}
-
 // Ack adds an ack.
 func (b *Builder) Ack(a *Ack) {
 	b.begin()
@@ -58,6 +47,38 @@ func (b *Builder) Ack(a *Ack) {
 	if a.Long || len(a.Bits) > 0 {
 		b.buf = append(append(b.buf, byte(len(a.Bits))), a.Bits...)
 	}
+	if a.Stamped {
+		stamp := a.Arrival / stampUnit
+		t := typeStamp | byte(stamp>>16&3)
+		if a.Sparing {
+			t |= stampSparing
+		}
+		b.buf = binary.BigEndian.AppendUint16(append(b.buf, t), uint16(stamp))
+	}
+}
+
+// Size is the mix's encoded length.
+func (m *Mix) Size() int {
+	return 5 + varintSize(int64(m.Channel)) + varintSize(int64(len(m.Bytes))) + len(m.Bytes)
+}
+
+// Mix adds a mix.
+func (b *Builder) Mix(m *Mix) {
+	b.about(typeMix, m.Channel, m.Last)
+	b.buf = append(b.buf, m.Members, m.Salt)
+	b.varint(len(m.Bytes))
+	b.buf = append(b.buf, m.Bytes...)
+}
+
+// Rebuilt adds a report of a rebuilt message.
+func (b *Builder) Rebuilt(r Rebuilt) { b.about(typeRebuilt, r.Channel, r.Seq) }
+
+// about begins a frame that names a message.
+func (b *Builder) about(t byte, channel int, seq Seq) {
+	b.begin()
+	b.buf = append(b.buf, t)
+	b.varint(channel)
+	b.seq(&Data{Seq: seq})
 }
 
 // Ping adds a ping and padding after it. It must be the last frame.

@@ -15,6 +15,9 @@ import (
 //	0010pppp  ack       p:8, delay:16, n:8, n bytes of bitfield
 //	000100RE  fragment  channel, seq, total, offset, length, data
 //	000101RE  parity    channel, seq, total, offset, shards-1:4, padding:4, index:8, length, data
+//	00001Sss  stamp     s:16                     follows an ack: when packet p arrived, in 18 bits
+//	00000101  mix       channel, seq, members:8, salt:8, length, data
+//	00000100  rebuilt   channel, seq
 //	00000011  goodbye   code:8, reason to the end of the packet
 //	00000010  ack       p, delay:16, n:8, n bytes of bitfield
 //	00000001  ping      the rest of the packet is padding
@@ -24,6 +27,9 @@ const (
 	typePing     = 0x01
 	typeLongAck  = 0x02
 	typeGoodbye  = 0x03
+	typeRebuilt  = 0x04
+	typeMix      = 0x05
+	typeStamp    = 0x08
 	typeFragment = 0x10
 	typeParity   = 0x14
 	typeAckBits  = 0x20
@@ -33,12 +39,14 @@ const (
 
 	wholeReliable, wholeToEnd = 0x20, 0x10
 	partReliable, partToEnd   = 0x02, 0x01
+	stampSparing              = 0x04
 
-	channelEscape = 15
-	maxNext       = 127
-	seqBits       = 15
-	ackBits       = 12
-	delayUnit     = 4 * time.Microsecond
+	channelEscape        = 15
+	maxNext              = 127
+	seqBits              = 15
+	ackBits              = 12
+	delayUnit            = 4 * time.Microsecond
+	stampUnit, stampBits = 32 * time.Microsecond, 18
 
 	// maxField bounds sizes and offsets, so that their sums fit an int on every platform.
 	maxField = 1 << 28
@@ -65,6 +73,9 @@ var ErrMalformed = errors.New("malformed frame")
 // A Seq numbers a channel's messages from zero. Reliable and unreliable ones count apart.
 type Seq int64
 
+// Near completes a number that was sent short, given one near it.
+func (s Seq) Near(near Seq) Seq { return nearest(int64(s), seqBits, near) }
+
 // A Kind tells frames apart.
 type Kind uint8
 
@@ -74,6 +85,8 @@ const (
 	KindAck
 	KindData
 	KindGoodbye
+	KindMix
+	KindRebuilt
 )
 
 // An Ack tells which packets arrived.
@@ -82,6 +95,17 @@ type Ack struct {
 	Long    bool          // Largest is sent whole; otherwise see Resolve
 	Delay   time.Duration // since Largest arrived
 	Bits    []byte        // bit i%8 of byte i/8 is packet Largest-1-i; empty means AckAllSpan ones
+
+	// Only a stamped ack has the rest.
+	Stamped bool
+	Arrival time.Duration // of Largest, on the clock of the ack's sender; see ArrivalNear
+	Sparing bool          // the ack's sender has no room for quick acks
+}
+
+// ArrivalNear completes a parsed Arrival, given a time within four seconds of it.
+func (a *Ack) ArrivalNear(near time.Duration) time.Duration {
+	const span = stampUnit << stampBits
+	return near + ((a.Arrival-near)%span+span+span/2)%span - span/2
 }
 
 // Resolve completes a parsed Largest, given the largest that the peer acknowledged before.
@@ -125,16 +149,32 @@ func (d *Data) Resolve(near Seq) Seq {
 	if d.LongSeq {
 		return d.Seq
 	}
-	return nearest(int64(d.Seq), seqBits, near)
+	return d.Seq.Near(near)
+}
+
+// A Mix is a weighted sum of reliable messages. Bit i of Members stands for message Last-i.
+type Mix struct {
+	Channel       int
+	Last          Seq // see Seq.Near
+	Members, Salt uint8
+	Bytes         []byte
+}
+
+// Rebuilt says that a reliable message was rebuilt from mixes.
+type Rebuilt struct {
+	Channel int
+	Seq     Seq // see Seq.Near
 }
 
 // A Frame is one parsed frame. Its slices point into the packet.
 type Frame struct {
-	Kind   Kind
-	Ack    Ack
-	Data   Data
-	Code   uint8 // of a goodbye
-	Reason []byte
+	Kind    Kind
+	Ack     Ack
+	Data    Data
+	Mix     Mix
+	Rebuilt Rebuilt
+	Code    uint8 // of a goodbye
+	Reason  []byte
 }
 
 // A Parser reads the frames of one packet.
@@ -154,6 +194,9 @@ func (p *Parser) Err() error {
 	}
 	return nil
 }
+
+// Done reports whether the packet has no more frames.
+func (p *Parser) Done() bool { return len(p.r.rest) == 0 }
 
 // Next reads one frame into p.Frame, and reports whether there was a valid one.
 func (p *Parser) Next() bool {
@@ -175,6 +218,10 @@ func (p *Parser) Next() bool {
 		p.ack(t)
 	case t&^7 == typeFragment:
 		p.part(t)
+	case t == typeMix:
+		p.Kind, p.Mix = KindMix, Mix{Channel: r.field(), Last: r.shortSeq(), Members: r.byte(), Salt: r.byte(), Bytes: r.data(false)}
+	case t == typeRebuilt:
+		p.Kind, p.Rebuilt = KindRebuilt, Rebuilt{r.field(), r.shortSeq()}
 	case t == typeGoodbye:
 		p.Kind, p.Code = KindGoodbye, r.byte()
 		p.Reason = r.bytes(len(r.rest))
@@ -227,6 +274,10 @@ func (p *Parser) ack(t byte) {
 	if t < typeAckAll {
 		a.Bits = r.bytes(int(r.byte()))
 		r.require(len(a.Bits) <= MaxAckBytes)
+	}
+	if a.Stamped = len(r.rest) > 0 && r.rest[0]&^7 == typeStamp; a.Stamped {
+		t = r.byte()
+		a.Sparing, a.Arrival = t&stampSparing != 0, time.Duration(int(t&3)<<16|int(r.byte())<<8|int(r.byte()))*stampUnit
 	}
 }
 
@@ -286,4 +337,10 @@ func (r *reader) seq() (s Seq, long bool) {
 	}
 	r.require(s <= maxNumber)
 	return s, long
+}
+
+func (r *reader) shortSeq() Seq {
+	s, long := r.seq()
+	r.require(!long)
+	return s
 }

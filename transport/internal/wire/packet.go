@@ -35,7 +35,7 @@ const (
 	longBits  = 35
 
 	// keyLabel carries the format's version: another version derives other keys.
-	keyLabel = "muster link 1"
+	keyLabel = "muster link 2"
 	// epochBits makes one key serve 2^24 packets, well inside the limits of AES-GCM.
 	epochBits = 24
 )

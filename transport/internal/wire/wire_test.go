@@ -17,6 +17,10 @@ func build(frames []Frame) []byte {
 			b.Ack(&f.Ack)
 		case KindData:
 			b.Data(&f.Data)
+		case KindMix:
+			b.Mix(&f.Mix)
+		case KindRebuilt:
+			b.Rebuilt(f.Rebuilt)
 		case KindGoodbye:
 			b.Goodbye(f.Code, string(f.Reason))
 		case KindPing:
@@ -38,6 +42,11 @@ func parse(b []byte) (frames []Frame, err error) {
 		case KindData:
 			f.Data = p.Data
 			f.Data.Bytes = append([]byte(nil), p.Data.Bytes...)
+		case KindMix:
+			f.Mix = p.Mix
+			f.Mix.Bytes = append([]byte(nil), p.Mix.Bytes...)
+		case KindRebuilt:
+			f.Rebuilt = p.Rebuilt
 		case KindGoodbye:
 			f.Code, f.Reason = p.Code, append([]byte(nil), p.Reason...)
 		case KindPing:
@@ -49,7 +58,9 @@ func parse(b []byte) (frames []Frame, err error) {
 
 var sample = []Frame{
 	{Kind: KindAck, Ack: Ack{Largest: 0x123, Delay: 4 * time.Millisecond}},
-	{Kind: KindAck, Ack: Ack{Largest: 7, Bits: []byte{0xFD, 1}}},
+	{Kind: KindAck, Ack: Ack{Largest: 7, Bits: []byte{0xFD, 1}, Stamped: true, Arrival: 8 * time.Second, Sparing: true}},
+	{Kind: KindRebuilt, Rebuilt: Rebuilt{Channel: 2, Seq: 300}},
+	{Kind: KindMix, Mix: Mix{Channel: 2, Last: 4, Members: 0b101, Salt: 1, Bytes: []byte("mix")}},
 	{Kind: KindAck, Ack: Ack{Largest: 1 << 40, Long: true, Delay: UnknownDelay, Bits: []byte{3}}},
 	{Kind: KindData, Data: Data{Channel: 2, Reliable: true, Seq: 5, Total: 2, Bytes: []byte("go")}},
 	{Kind: KindData, Data: Data{Channel: 2, Reliable: true, Seq: 6, Total: 0}},
@@ -58,11 +69,11 @@ var sample = []Frame{
 	{Kind: KindData, Data: Data{Channel: 1, Seq: 9, Total: 11, Bytes: []byte("prty"), Shards: 3, Span: 11, Index: 4}},
 }
 
-// samplePacket is version 1 on the wire. If it has to change, so does keyLabel.
-const samplePacket = "e8032c786dbc3daef162dc5f3d83f869c89514245cc7e38ab14fc54a2bb802a586258f5d8171e8c7d3a2bba3ae" +
-	"279aeb3a5a8a627c86ea802488ff6638987dd489897a7816f79e5efa8a4db98c60b9952330cbae9d"
+// samplePacket is version 2 on the wire. If it has to change, so does keyLabel.
+const samplePacket = "e803f4b7ba7e96677890ca47b62625f6ab7de16fd233b3ff052e4d83350dd01b128e150638ba86b2bf267636546ad64a2bed" +
+	"45f8541f339f0afb31eb961c6c9fb11cc9c67b9ddd2eeee8a98fb61d8d752855aee56ae595edef5c9b788d693bcbb860bc76586f"
 
-func TestVersionOnePacketStillOpens(t *testing.T) {
+func TestSamplePacketStillOpens(t *testing.T) {
 	h := Header{Number: 1<<epochBits + 3, Quick: true}
 	if got := hex.EncodeToString(NewCipher([32]byte{1}).Seal(nil, h, build(sample))); got != samplePacket {
 		t.Errorf("the sample is now sealed as %s", got)
@@ -105,6 +116,17 @@ func TestNumbersSurviveEveryWrap(t *testing.T) {
 				if f[0].Ack.Resolve(n - max(off, 0)); f[0].Ack.Largest != n || f[1].Data.Resolve(Seq(n+off)) != Seq(n) {
 					t.Errorf("%d came back as %+v", n, f)
 				}
+			}
+		}
+	}
+}
+
+func TestArrivalSurvivesItsWrap(t *testing.T) {
+	for _, at := range []time.Duration{0, stampUnit<<stampBits - stampUnit, stampUnit << stampBits, 100 * time.Hour} {
+		f, _ := parse(build([]Frame{{Kind: KindAck, Ack: Ack{Stamped: true, Arrival: at}}}))
+		for _, off := range []time.Duration{-4 * time.Second, 0, 4 * time.Second} {
+			if got := f[0].Ack.ArrivalNear(at + off); got != at {
+				t.Errorf("%v came back as %v", at, got)
 			}
 		}
 	}
