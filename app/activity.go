@@ -39,7 +39,7 @@ func (a *activities) begin(stage Stage, attempt Attempt, run func(context.Contex
 		if previous != nil {
 			previous.cancel()
 		}
-		v.Stage, v.Attempt, v.Room, v.Match = stage, attempt, nil, nil
+		v.Stage, v.Attempt, v.Room, v.Match, v.Saves = stage, attempt, nil, nil, Saves{}
 		a.board.work.Go(func() {
 			defer close(act.done)
 			defer cancel()

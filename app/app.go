@@ -19,6 +19,7 @@ type App struct {
 	Room    RoomControls
 	Shares  ShareControls
 	Match   MatchControls
+	Saves   SaveControls
 	Replays Replays
 	Groups  Groups
 
@@ -37,7 +38,7 @@ func Open(o Options) (*App, error) {
 	acts := &activities{board: b}
 	a := &App{
 		Profile: profile, Finder: &Finder{board: b, profile: profile}, Doctor: &Doctor{board: b, profile: profile},
-		Room: RoomControls{acts}, Shares: ShareControls{acts, profile}, Match: MatchControls{acts}, Replays: Replays{acts, profile.dir},
+		Room: RoomControls{acts}, Shares: ShareControls{acts, profile}, Match: MatchControls{acts}, Saves: SaveControls{acts}, Replays: Replays{acts, profile.dir},
 		board: b, activities: acts,
 	}
 	a.Groups = Groups{profile, acts, a.Shares, a.Leave}

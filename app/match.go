@@ -61,6 +61,9 @@ func (v *visit) playMatches(ctx context.Context) {
 		for _, problem := range s.Problems {
 			v.board.problem(problem)
 		}
+		if !s.Playing {
+			v.showSaves(s)
+		}
 		var refresh <-chan time.Time
 		if run := v.match.Load(); s.Fresh {
 			run.hear(s.Report)
@@ -71,7 +74,7 @@ func (v *visit) playMatches(ctx context.Context) {
 			refresh = time.After(time.Until(shownAt.Add(showEvery)))
 		}
 		if s.Ended {
-			v.showResult(s.Report, s.Err)
+			v.showResult(s)
 		}
 		select {
 		case <-ctx.Done():
@@ -81,9 +84,10 @@ func (v *visit) playMatches(ctx context.Context) {
 	}
 }
 
-func (v *visit) showResult(last match.Status, err error) {
+func (v *visit) showResult(s game.Status[match.Status]) {
+	last := s.Report
 	v.match.Store(nil)
-	result := Result{match.Result{Ticks: last.Tick, Stalled: last.Stalled, Forked: last.Forked}, err}
+	result := Result{Result: match.Result{Ticks: last.Tick, Stalled: last.Stalled, Forked: last.Forked}, Err: s.Err, Saved: s.Saved}
 	if last.Result != nil {
 		result.Result = *last.Result
 	}
@@ -134,6 +138,7 @@ func (r *matchRun) show(s match.Status) {
 		Mode: r.setup.Mode, Phase: s.Phase, Progress: s.Progress, Waiting: r.namesOf(s.Waiting),
 		Forked: s.Forked, Spectating: s.Spectating, Tick: s.Tick, TickHz: r.setup.TickHz, InputDelay: s.InputDelay,
 	}
+	shown.Savable = !r.setup.Mode.authoritative() && !r.Dedicated
 	if s.Phase == match.Paused {
 		shown.PausedBy = r.name(s.PausedBy)
 	}
@@ -176,6 +181,8 @@ func (r *matchRun) announce(e match.Event) {
 		a.emit(Notice{Text: r.name(e.Seat) + " has resumed the match."})
 	case match.EventSurrendered:
 		a.inform("%s has surrendered.", r.name(e.Seat))
+	case match.EventStopped:
+		a.inform("%s has stopped the match, to go on later.", r.name(e.Seat))
 	case match.EventForked:
 		a.notify(Notice{Text: "You are playing on without the others. Your result will differ from theirs."})
 	case match.EventDesync:

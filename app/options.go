@@ -35,6 +35,8 @@ type Options struct {
 	Autopilot bool
 	// OneMatch keeps that player from getting ready for a second match, which it would leave.
 	OneMatch bool
+	// Fresh starts a new match even where the same players have left the same one unfinished.
+	Fresh bool
 	// Onlooker takes no identity, which a restarting player might need just then.
 	// Such an App is for List and Doctor, and must not host or join.
 	Onlooker bool

@@ -48,6 +48,7 @@ func (p *Profile) replayPath(m lobby.Match) string {
 	name := time.Now().Format("2006-01-02-150405") + suffix
 	if m.Late {
 		entries, _ := os.ReadDir(p.dir.Replays()) // with no folder, there is no earlier recording
+		slices.Reverse(entries)                   // a saved match has a recording for each time that it went on
 		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), suffix) }); i >= 0 {
 			name = entries[i].Name()
 		}

@@ -43,6 +43,7 @@ type View struct {
 	Room        *Room  // InLobby, Playing and Finished
 	Match       *Match // Playing, Finished and Replaying
 	Countdown   Countdown
+	Saves       Saves // in a lobby
 	Replays     []ReplayInfo
 	Presets     share.Presets // the games that can be shared by name
 	Programs    Programs
@@ -102,6 +103,7 @@ type Match struct {
 	Waiting            []string // whom the match is waiting for
 	PausedBy           string
 	Forked, Spectating bool
+	Savable            bool
 	Tick               clock.Tick
 	TickHz             int
 	InputDelay         time.Duration
@@ -115,5 +117,6 @@ type Match struct {
 // A Result is how a match ended. The winner and the statistics are in its last Frame.
 type Result struct {
 	match.Result
-	Err error // why it ended early
+	Err   error // why it ended early
+	Saved bool  // on this computer
 }

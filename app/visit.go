@@ -3,7 +3,6 @@ package app
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -190,46 +189,4 @@ func meshMembers(s lobby.State) []health.Member {
 		members = append(members, health.Member{Key: m.Key, Seat: m.Seat, Name: m.Name})
 	}
 	return members
-}
-
-// autopilot keeps a computer player ready, and starts matches for a host who asked for that.
-func (v *visit) autopilot(ctx context.Context) {
-	for ctx.Err() == nil {
-		state, changed := v.lobby.State()
-		var err error
-		switch me, seated := state.Member(state.Self); {
-		case state.Match != nil, v.profile.options.OneMatch && v.played.Load():
-		case v.profile.options.Autopilot && seated && !me.Spectator && !me.Ready:
-			err = v.lobby.SetReady(ctx, true)
-		case state.IsHost() && dueToStart(state):
-			err = start(ctx, v.lobby)
-		}
-		// The roster may change between looking and asking; the next change tries again.
-		if ctx.Err() == nil && !errors.Is(err, lobby.ErrNotReady) && !errors.Is(err, lobby.ErrRunning) {
-			v.board.problem(err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		}
-	}
-}
-
-func dueToStart(s lobby.State) bool {
-	setup, _ := parseSetup(s.Settings) // show reports settings that cannot be read
-	return setup.StartAt > 0 && allReady(s) >= setup.StartAt
-}
-
-// allReady counts the players, unless one is not ready.
-func allReady(s lobby.State) (players int) {
-	for _, m := range s.Members {
-		switch {
-		case m.Spectator:
-		case !m.Ready:
-			return 0
-		default:
-			players++
-		}
-	}
-	return players
 }

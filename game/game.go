@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/muster/muster/game/internal/content"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/match"
 )
@@ -38,20 +39,27 @@ type Starter[R match.Report] func(*Match) (match.Session[R], error)
 // belong to one goroutine; the other methods may be called from any, and never wait.
 type Game[R match.Report] struct {
 	*requests
-	config Config
-	start  Starter[R]
-	stop   context.CancelFunc
-	work   sync.WaitGroup
+	config  Config
+	start   Starter[R]
+	library *library
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	work    sync.WaitGroup
 
-	status  Status[R]
-	session match.Session[R] // nil unless a match runs
-	halt    chan struct{}    // closed when it has stopped
-	closed  chan struct{}    // nil unless its session is being closed
+	status   Status[R]
+	named    lobby.Content // by the settings, at the last Update
+	resuming *Save         // that content, once it has arrived, if it is a save
+	round    *round[R]     // nil between matches
+	ending   bool          // its session is no longer updated
 }
 
 // Status is what [Game.Update] reports.
 type Status[R match.Report] struct {
 	Lobby lobby.State
+	// Loaded goes from 0 to 1 while the content that the settings name is fetched. It is 1 if they name none.
+	Loaded float64
+	// Resuming is the save that the next match will go on from, with the host's choice of newcomers, or nil.
+	Resuming *Save
 	// Match is the one being played, or else the last. It is nil before the first.
 	Match *Match
 	// Playing is set from the start of a match until the Update that sets Ended.
@@ -62,6 +70,8 @@ type Status[R match.Report] struct {
 	// Ended is set once for each match, when its session is closed. Err then says why it ended early, if it did.
 	Ended bool
 	Err   error
+	// Saved says that the last match was stopped, and is now among [Game.Saves].
+	Saved bool
 	// Problems are the requests that were refused and the files that could not be written since the last Update.
 	// Their text is fit to show to the player.
 	Problems []error
@@ -73,7 +83,7 @@ func Host[R match.Report](ctx context.Context, c Config, o lobby.HostOptions, st
 	if err != nil {
 		return nil, err
 	}
-	return enter(l, c, start), nil
+	return enter(ctx, l, c, start)
 }
 
 // Join enters a lobby by any target of [lobby.Join], or returns to it after a crash.
@@ -82,7 +92,7 @@ func Join[R match.Report](ctx context.Context, c Config, target string, o lobby.
 	if err != nil {
 		return nil, err
 	}
-	return enter(l, c, start), nil
+	return enter(ctx, l, c, start)
 }
 
 // EnterGroup joins a group's lobby, or opens it if nobody is there: see [lobby.EnterGroup].
@@ -91,15 +101,24 @@ func EnterGroup[R match.Report](ctx context.Context, c Config, g lobby.Group, op
 	if err != nil {
 		return nil, err
 	}
-	return enter(l, c, start), nil
+	return enter(ctx, l, c, start)
 }
 
-func enter[R match.Report](l *lobby.Lobby, c Config, start Starter[R]) *Game[R] {
-	ctx, stop := context.WithCancel(context.Background())
-	g := &Game[R]{requests: newRequests(l), config: c, start: start, stop: stop}
-	g.work.Go(func() { g.serve(ctx) })
-	g.work.Go(func() { g.watch(ctx) })
-	return g
+func enter[R match.Report](ctx context.Context, l *lobby.Lobby, c Config, start Starter[R]) (*Game[R], error) {
+	g := &Game[R]{requests: newRequests(l), config: c, start: start}
+	exchange, err := content.Open(l.Mesh(), g.wake)
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	g.library = &library{lobby: l, exchange: exchange, archive: archive{c.Profile, c.Lobby}}
+	if c.Profile != nil {
+		g.report(g.library.archive.recover())
+		g.report(g.library.offer(ctx, 0)) // before the player can be ready, so that the host knows of every save by then
+	}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.work.Go(func() { g.serve(g.ctx) })
+	g.work.Go(func() { g.watch(g.ctx) })
+	return g, nil
 }
 
 // watch wakes the game at each change in the lobby, and keeps the disk out of its frames.
@@ -126,83 +145,110 @@ func (g *Game[R]) Update() (Status[R], error) {
 	s := &g.status
 	s.Lobby, _ = g.lobby.State()
 	s.Fresh, s.Ended = false, false
-	if next := s.Lobby.Match; !s.Playing && s.Lobby.Err == nil && next != nil && (s.Match == nil || s.Match.ID != next.ID) {
-		g.begin(*next)
+	if !s.Playing && s.Lobby.Err == nil {
+		g.prepare()
 	}
-	if g.session != nil {
+	if g.round != nil && !g.ending {
 		g.play()
 	}
-	select {
-	case <-g.closed:
-		g.closed, s.Playing, s.Ended = nil, false, true
-		g.wake() // the next match may have begun
-	default:
+	if g.ending {
+		select {
+		case <-g.round.done:
+			s.Playing, s.Ended, s.Saved = false, true, g.round.saved
+			g.report(g.round.err)
+			g.round, g.ending = nil, false
+			g.wake() // the next match may have begun
+		default:
+		}
 	}
 	s.Problems = g.takeProblems()
 	return *s, s.Lobby.Err
 }
 
-func (g *Game[R]) begin(next lobby.Match) {
-	g.status = Status[R]{Lobby: g.status.Lobby, Match: newMatch(next, g.lobby, g.config), Playing: true}
-	session, err := g.start(g.status.Match)
-	if err != nil {
-		g.end(err)
+// prepare fetches what the next match needs, and begins it if the lobby has.
+func (g *Game[R]) prepare() {
+	s := &g.status
+	named, next := s.Lobby.Settings.Content, s.Lobby.Match
+	begun := next != nil && (s.Match == nil || s.Match.agreed.ID != next.ID)
+	if begun {
+		named = next.Settings.Content
+	}
+	if named != g.named {
+		g.named, g.resuming = named, nil
+		g.library.keep(named, s.Lobby.Settings.Content)
+	}
+	var data []byte
+	if data, s.Loaded = g.library.fetch(named); begun && s.Loaded == 1 {
+		g.begin(*next, data)
 		return
 	}
-	halt := make(chan struct{})
-	g.session, g.halt = session, halt
-	g.work.Go(func() {
-		for {
-			select {
-			case <-session.Ready():
-				g.wake()
-			case <-halt:
-				return
-			}
+	s.Resuming = nil
+	if note, isSave := parseNote(named); isSave && s.Loaded == 1 {
+		if g.resuming == nil {
+			g.resuming = new(Save)
+			g.resuming.Err = g.resuming.describe(data, g.config.Lobby)
 		}
+		shown := *g.resuming
+		shown.Players, s.Resuming = note.seat(shown.Players, s.Lobby.Members), &shown
+	}
+}
+
+func (g *Game[R]) begin(next lobby.Match, data []byte) {
+	m, err := newMatch(next, data, g.lobby, g.config)
+	g.status = Status[R]{Lobby: g.status.Lobby, Loaded: 1, Match: m, Playing: true}
+	if settings := g.status.Lobby.Settings; m.checkpoint != nil && g.status.Lobby.IsHost() && settings.Content == next.Settings.Content {
+		settings.Content, _ = g.Hold(m.Content) // the match after this one is a new one, on the same map if there is any
+		g.SetSettings(settings)
+	}
+	r := &round[R]{over: make(chan *match.Result, 1), done: make(chan struct{})}
+	if g.round = r; err == nil {
+		r.session, err = g.start(m)
+	}
+	if err != nil {
+		r.session = nil
+		g.end(nil, err)
+	}
+	g.work.Go(func() {
+		r.run(m, g.library.archive, g.wake)
+		g.finish(g.ctx, m.agreed.ID)
+		if m.session != nil {
+			g.Ask(func(ctx context.Context, _ *lobby.Lobby) error { return g.library.offer(ctx, 0) })
+		}
+		close(r.done)
+		g.wake()
 	})
 }
 
 func (g *Game[R]) play() {
 	s := &g.status
 	s.Match.notePlayers(s.Lobby)
-	report, err := g.session.Update()
+	report, err := g.round.session.Update()
 	s.Report, s.Fresh = report, true
-	phase := report.Common().Phase
-	if err == nil && phase == match.Loading {
+	now := report.Common()
+	if err == nil && now.Phase == match.Loading {
 		err = s.Match.checkHost(s.Lobby)
 	}
-	if err != nil || phase == match.Over {
-		g.end(err)
+	if err != nil || now.Phase == match.Over {
+		g.end(now.Result, err)
 	}
 }
 
-// end closes the session and tells the lobby, off the frame, since both wait for peers.
-func (g *Game[R]) end(err error) {
-	session, id, closed := g.session, g.status.Match.ID, make(chan struct{})
-	if session != nil {
-		close(g.halt)
-	}
-	g.session, g.closed, g.status.Err = nil, closed, err
-	g.work.Go(func() {
-		if session != nil {
-			g.report(session.Close())
-		}
-		g.finish(id)
-		close(closed)
-		g.wake()
-	})
+func (g *Game[R]) end(result *match.Result, err error) {
+	g.ending, g.status.Err = true, err
+	g.round.over <- result
 }
 
 // Close says goodbye to the match and the lobby, and gives the seat up. It leaves the profile open.
 func (g *Game[R]) Close() (err error) {
-	if g.session != nil {
-		close(g.halt)
-		err, g.session = g.session.Close(), nil
+	if g.round != nil && !g.ending {
+		g.end(nil, match.ErrClosed)
 	}
 	g.stop()
 	g.work.Wait()
-	err = errors.Join(err, g.lobby.Close())
+	if g.round != nil {
+		err = g.round.err
+	}
+	err = errors.Join(err, g.library.exchange.Close(), g.lobby.Close())
 	if p := g.config.Profile; p != nil {
 		err = errors.Join(err, p.Abandon())
 	}

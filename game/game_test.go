@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,6 +23,8 @@ type player struct {
 	profile *game.Profile
 	ended   chan game.Status[match.Status]
 	refused chan error
+	last    *atomic.Pointer[game.Status[match.Status]]
+	session *atomic.Pointer[lockstep.Session]
 }
 
 // enter hosts if target is empty.
@@ -32,17 +35,20 @@ func enter(t *testing.T, host *simnet.Host, home, target string, fail error) pla
 		t.Fatal(err)
 	}
 	c := game.Config{Profile: profile, Lobby: lobby.Config{App: "tally", Transport: transport.Config{Network: host.Network()}}}
+	p := player{
+		profile: profile, ended: make(chan game.Status[match.Status], 8), refused: make(chan error, 8),
+		last: new(atomic.Pointer[game.Status[match.Status]]), session: new(atomic.Pointer[lockstep.Session]),
+	}
 	start := func(m *game.Match) (match.Session[match.Status], error) {
 		if fail != nil {
 			return nil, fail
 		}
 		session, err := m.Lockstep(&tally{}, lockstep.Config{Ticks: 600})
-		if err == nil {
-			err = session.Submit([]byte{1})
+		if p.session.Store(session); err == nil {
+			_ = session.Submit([]byte{1}) // fails for someone who watches
 		}
 		return session, err
 	}
-	p := player{profile: profile, ended: make(chan game.Status[match.Status], 8), refused: make(chan error, 8)}
 	if target == "" {
 		p.Game, err = game.Host(t.Context(), c, lobby.HostOptions{ID: "friday"}, start)
 	} else {
@@ -59,6 +65,7 @@ func enter(t *testing.T, host *simnet.Host, home, target string, fail error) pla
 		defer p.Close()
 		for {
 			s, _ := p.Update()
+			p.last.Store(&s)
 			for _, err := range s.Problems {
 				p.refused <- err
 			}
@@ -112,6 +119,17 @@ func agree(t *testing.T, players ...player) lobby.MatchID {
 	return id
 }
 
+// copyOf is a home folder as a crash at this moment would leave it.
+func copyOf(t *testing.T, home string) string {
+	t.Helper()
+	synctest.Wait()
+	disk := t.TempDir()
+	if err := os.CopyFS(disk, os.DirFS(home)); err != nil {
+		t.Fatal(err)
+	}
+	return disk
+}
+
 func lan() *simnet.Site { return simnet.New(1).AddSite(simnet.SiteOptions{}) }
 
 func TestPlayersGoFromLobbyToMatchAndBack(t *testing.T) {
@@ -144,10 +162,7 @@ func TestTheSameCallTakesTheSeatBackAfterACrash(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		machine.Suspend()
 		defer machine.Resume()
-		disk := t.TempDir()
-		if err := os.CopyFS(disk, os.DirFS(home)); err != nil {
-			t.Fatal(err)
-		}
+		disk := copyOf(t, home)
 		time.Sleep(8 * time.Second)
 		back := enter(t, site.AddHost(), disk, "friday", nil)
 		if back.profile.Unfinished() == "" {

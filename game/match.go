@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
 
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/authority"
@@ -17,21 +15,36 @@ import (
 var errHostGone = fmt.Errorf("%w: the host, who was to run it, has left; start or join another match", match.ErrLate)
 
 // A Match is what the lobby agreed on. Its ID is random and the same for all, so it serves as the world's seed.
-// Its methods belong to the goroutine of [Game.Update].
+// One that goes on from a save has the ID, settings and players that it first had, so the game builds it as it did
+// then. Its methods belong to the goroutine of [Game.Update].
 type Match struct {
 	lobby.Match
-	lobby   *lobby.Lobby
-	config  Config
-	players map[transport.Seat]lobby.Member
-	hosted  bool // by an authority
+	// Content is the blob that the settings name, checked against its hash.
+	Content []byte
+
+	agreed     lobby.Match
+	checkpoint []byte // nil unless it goes on from a save
+	lobby      *lobby.Lobby
+	config     Config
+	players    map[transport.Seat]lobby.Member
+	hosted     bool              // by an authority
+	session    *lockstep.Session // if the match can be saved
 }
 
-func newMatch(agreed lobby.Match, l *lobby.Lobby, c Config) *Match {
-	m := &Match{Match: agreed, lobby: l, config: c, players: map[transport.Seat]lobby.Member{}}
-	for _, p := range agreed.Players {
+func newMatch(agreed lobby.Match, content []byte, l *lobby.Lobby, c Config) (*Match, error) {
+	m := &Match{Match: agreed, Content: content, agreed: agreed, lobby: l, config: c, players: map[transport.Seat]lobby.Member{}}
+	if note, isSave := parseNote(agreed.Settings.Content); isSave {
+		f, err := parseSave(content, c.Lobby)
+		if err != nil {
+			return m, err
+		}
+		m.ID, m.Settings, m.Players = f.ID, f.settings(), note.seat(f.players(), agreed.Players)
+		m.Content, m.checkpoint = f.content, f.checkpoint
+	}
+	for _, p := range m.Players {
 		m.players[p.Seat] = p
 	}
-	return m
+	return m, nil
 }
 
 // Seats lists those who start the match, in order.
@@ -50,26 +63,31 @@ func (m *Match) Player(seat transport.Seat) lobby.Member {
 	return lobby.Member{Seat: seat, Name: fmt.Sprintf("Seat %d", seat)}
 }
 
-// Lockstep starts a match in which every player simulates. It fills in c's Match, Players, Server and Join, and
-// unless they are set, Rules, Settings and Dir.
+// Lockstep starts a match in which every player simulates. It fills in c's Match, Players, From, Server, Join
+// and, given a profile, Dir; and unless they are set, Rules and Settings.
 func (m *Match) Lockstep(world lockstep.Game, c lockstep.Config) (*lockstep.Session, error) {
-	c.Match, c.Players, c.Rules = m.ID.String(), m.roster(), cmp.Or(c.Rules, m.config.Lobby.Rules)
+	c.Match, c.Players, c.Rules = m.agreed.ID.String(), m.roster(), cmp.Or(c.Rules, m.config.Lobby.Rules)
 	if c.Settings == nil {
 		c.Settings = m.Settings.Data
 	}
 	if p := m.config.Profile; p != nil {
-		c.Dir = cmp.Or(c.Dir, filepath.Join(p.dir, "matches"))
+		c.Dir = p.matches()
 	}
+	c.From = m.checkpoint
 	if m.Dedicated {
 		c.Server, c.Join = m.Host, m.joinsLate()
 	}
-	return lockstep.Start(context.Background(), m.lobby.Mesh(), world, c)
+	session, err := lockstep.Start(context.Background(), m.lobby.Mesh(), world, c)
+	if p := m.config.Profile; p != nil && !m.Dedicated && holds(m.Players, p.identity.Key()) {
+		m.session = session
+	}
+	return session, err
 }
 
 // Authority starts a match that the host simulates; only the host's world is ever run. It fills in c's Match,
 // Players, Authority, Dedicated and Join, and unless they are set, Rules and Settings.
 func (m *Match) Authority(world authority.Game, c authority.Config) (*authority.Session, error) {
-	c.Match, c.Players, c.Rules = m.ID.String(), m.roster(), cmp.Or(c.Rules, m.config.Lobby.Rules)
+	c.Match, c.Players, c.Rules = m.agreed.ID.String(), m.roster(), cmp.Or(c.Rules, m.config.Lobby.Rules)
 	if c.Settings == nil {
 		c.Settings = m.Settings.Data
 	}
@@ -79,7 +97,9 @@ func (m *Match) Authority(world authority.Game, c authority.Config) (*authority.
 
 func (m *Match) roster() (players []match.Player) {
 	for _, p := range m.Players {
-		players = append(players, match.Player{Seat: p.Seat, Key: p.Key, Name: p.Name})
+		if holds(m.agreed.Players, p.Key) {
+			players = append(players, match.Player{Seat: p.Seat, Key: p.Key, Name: p.Name})
+		}
 	}
 	return players
 }
@@ -88,12 +108,12 @@ func (m *Match) roster() (players []match.Player) {
 func (m *Match) joinsLate() bool {
 	state, _ := m.lobby.State()
 	me, member := state.Member(state.Self)
-	return member && !me.Spectator && !slices.ContainsFunc(m.Players, func(p lobby.Member) bool { return p.Key == me.Key })
+	return member && !me.Spectator && !holds(m.Players, me.Key)
 }
 
 func (m *Match) notePlayers(s lobby.State) {
 	for _, p := range s.Members {
-		if p.Playing {
+		if p.Playing && m.checkpoint == nil && m.players[p.Seat].Key != p.Key {
 			m.players[p.Seat] = p
 		}
 	}

@@ -113,6 +113,8 @@ type resume struct {
 	Claim   []byte `json:"claim"` // the lobby's own secret record of the seat
 }
 
+func (p *Profile) matches() string { return filepath.Join(p.dir, "matches") }
+
 func (p *Profile) resumePath() string { return filepath.Join(p.dir, "resume.json") }
 
 // resume takes a record that cannot be read for none: the player joins anew.

@@ -49,11 +49,6 @@ func (r *requests) Ask(request Request) {
 	}
 }
 
-// SetReady says whether this player is ready to start.
-func (r *requests) SetReady(ready bool) {
-	r.Ask(func(ctx context.Context, l *lobby.Lobby) error { return l.SetReady(ctx, ready) })
-}
-
 // SetSettings changes the settings for the next match. It is for the host.
 func (r *requests) SetSettings(s lobby.Settings) {
 	r.Ask(func(ctx context.Context, l *lobby.Lobby) error { return l.SetSettings(ctx, s) })
@@ -77,12 +72,13 @@ func (r *requests) serve(ctx context.Context) {
 				err = errBusy
 			}
 			r.report(err)
+			r.wake()
 		}
 	}
 }
 
-func (r *requests) finish(id lobby.MatchID) {
-	ctx, cancel := context.WithTimeout(context.Background(), finishWait)
+func (r *requests) finish(ctx context.Context, id lobby.MatchID) {
+	ctx, cancel := context.WithTimeout(ctx, finishWait)
 	defer cancel()
 	_ = r.lobby.Finish(ctx, id) // see finishWait
 }

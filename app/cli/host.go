@@ -69,6 +69,9 @@ func (p *program) hostingCommand(dedicated bool, run func(*cobra.Command, []stri
 	set.IntVar(&o.Match.TickHz, "tick-hz", skirmish.Settings{}.Rate(), "ticks a second")
 	set.IntVar(&o.Match.Units, "units", 0, "`N` units in all at the start (default: 12 for each player)")
 	set.Uint64Var(&o.Match.Seed, "seed", 0, "the map's seed (default, or 0: another for each match)")
+	if !dedicated {
+		set.BoolVar(&stay.options.Fresh, "fresh", false, "start anew, even if the same players left this match unfinished")
+	}
 	stay.register(cmd)
 	return cmd
 }

@@ -130,6 +130,7 @@ type (
 		Forked   bool       `json:"forked"`
 		Replay   string     `json:"replay"`
 		Outcome  string     `json:"outcome"`
+		Saved    bool       `json:"saved"`
 	}
 	messageLine struct {
 		kind
@@ -191,7 +192,7 @@ func (p jsonPrinter) event(e app.Event) {
 		p.print(desyncLine{kind{"desync"}, e.Tick, e.Players, e.Field, e.Report})
 	case app.Ended:
 		if r := e.Result; r.Err == nil {
-			p.print(resultLine{kind{"result"}, r.Ticks, checksumText(r.Checksum), r.Stalled.Milliseconds(), r.Forked, r.Replay, e.Outcome})
+			p.print(resultLine{kind{"result"}, r.Ticks, checksumText(r.Checksum), r.Stalled.Milliseconds(), r.Forked, r.Replay, e.Outcome, r.Saved})
 		}
 	case app.Notice:
 		if e.Problem {

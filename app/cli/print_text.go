@@ -99,6 +99,9 @@ func (p textPrinter) ended(e app.Ended) {
 	if r.Forked {
 		p.say("This player went on without a majority, so the others' result differs.")
 	}
+	if r.Saved {
+		p.say("The match is saved. The same commands resume it.")
+	}
 	if r.Replay != "" {
 		p.say("Replay: " + r.Replay)
 	}

@@ -118,6 +118,8 @@ func readLines(ctx context.Context, r io.Reader, player *app.App) {
 			player.Room.Admit(strings.Join(words[1:], " "))
 		case words[0] == "decline":
 			player.Room.Decline(strings.Join(words[1:], " "))
+		case words[0] == "save":
+			player.Saves.Stop()
 		case words[0] == "resume":
 			player.Groups.ResumeShares(true)
 		default:

@@ -4,6 +4,7 @@ import (
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/home"
 	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/game"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/transport"
@@ -69,6 +70,11 @@ type Engine struct {
 		PlayOn()
 		BackToLobby()
 	}
+	Saves interface {
+		Stop()
+		Resume(game.Save, map[transport.Seat]transport.Key)
+		Discard(game.Save)
+	}
 	Replays interface {
 		List()
 		Watch(path string)
@@ -92,5 +98,5 @@ type Player interface {
 
 // EngineOf returns the real engine.
 func EngineOf(a *app.App) Engine {
-	return Engine{Player: a, Profile: a.Profile, Finder: a.Finder, Doctor: a.Doctor, Groups: a.Groups, Room: a.Room, Shares: a.Shares, Match: a.Match, Replays: a.Replays}
+	return Engine{Player: a, Profile: a.Profile, Finder: a.Finder, Doctor: a.Doctor, Groups: a.Groups, Room: a.Room, Shares: a.Shares, Match: a.Match, Saves: a.Saves, Replays: a.Replays}
 }

@@ -122,7 +122,7 @@ var testApp = test.NewApp()
 
 func open(t *testing.T, s *stub, target string) user {
 	t.Helper()
-	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Groups: s, Room: stubRoom{s}, Shares: s, Match: s, Replays: s}, target)
+	return openOn(t, Engine{Player: s, Profile: s, Finder: s, Doctor: s, Groups: s, Room: stubRoom{s}, Shares: s, Match: s, Saves: saveStub{s}, Replays: s}, target)
 }
 
 func openOn(t *testing.T, engine Engine, target string) user {

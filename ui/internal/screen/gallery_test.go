@@ -59,6 +59,9 @@ func homeExhibits() []exhibit {
 		{"home-empty", atHome().with(func(v *app.View) { v.Network = app.Network{Checking: true} }), nil, "No games nearby"},
 		{"home", withGames(), nil, "203.0.113.57"},
 		{"welcome-back", atHome().with(func(v *app.View) { v.Preferences.NoteSeen = 0 }), nil, app.PublicTracker},
+		{"lobby-save-offer", withSave(0, false), nil, "cut short"},
+		{"lobby-saves", withSave(0, false), []string{"Saved matches…"}, "damaged"},
+		{"lobby-resuming", withSave(0, true), nil, "Gus is not here"},
 		{"home-groups", withGames().with(func(v *app.View) {
 			v.Groups = []lobby.Group{sampleGroup(shortName, 1, 2), sampleGroup(longestName), sampleGroup(longestName, 0, 1, 2, 3)}
 		}), nil, "There now: Björn, Chiyo"},

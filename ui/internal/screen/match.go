@@ -172,6 +172,9 @@ func (s *matchScreen) openMenu() {
 			choice(kit.Button{Label: tr("Controls"), Icon: look.Help, OnPress: s.showControls}, tr("The mouse, the keys and how to win.")),
 			kit.If(s.missesSomeone(), choice(kit.Button{Label: tr("Paste reply code"), Icon: look.Link, OnPress: w.askForReply},
 				tr("Bring back a player who was cut off."))),
+			kit.If(playing && w.view.Match.Savable, choice(kit.Button{Label: tr("Save and stop"), Icon: look.Export, OnPress: func() {
+				w.confirm(tr("Save and stop?"), tr("The match stops for everyone. Any of you can host it again, from the lobby or your group."), tr("Save and stop"), w.engine.Saves.Stop)
+			}}, tr("Go on another day."))),
 			kit.If(playing, choice(kit.Button{Label: tr("Surrender"), Icon: look.Flag, Weight: kit.Danger, OnPress: func() {
 				w.confirm(tr("Surrender?"), tr("You lose your army and your base. This cannot be undone."), tr("Surrender"), w.engine.Match.Surrender)
 			}},

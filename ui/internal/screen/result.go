@@ -21,7 +21,7 @@ func (s *roomScreen) result() kit.Node {
 		result = *m.Result
 	}
 	frame, played := w.engine.Match.Frame()
-	content := kit.Column(headline(frame.World, result.Err)).Gap(10)
+	content := kit.Column(headline(frame.World, result)).Gap(10)
 	if result.Forked {
 		content.Add(banner(look.Warning, look.Colours().Warn, tr("You played on without the others, so their result may differ from this one.")))
 	}
@@ -43,7 +43,7 @@ func (s *roomScreen) result() kit.Node {
 		kit.Scroll{Name: "result", Content: content},
 		kit.Row(
 			kit.Button{Label: tr("Back to the lobby"), OnPress: w.engine.Match.BackToLobby},
-			kit.If(!w.view.Room.Me().Spectator, kit.Button{Label: tr("Rematch"), Icon: look.Renew, Weight: kit.Primary, OnPress: w.engine.Room.Rematch}),
+			kit.If(!w.view.Room.Me().Spectator && !result.Stopped, kit.Button{Label: tr("Rematch"), Icon: look.Renew, Weight: kit.Primary, OnPress: w.engine.Room.Rematch}),
 		).Gap(8).Along(kit.End),
 	).Gap(10).Grow(1)
 }
@@ -57,18 +57,24 @@ func (s *roomScreen) noteResult() {
 	line := tr("The match ended early.")
 	if f, played := s.w.engine.Match.Frame(); played && f.World.Over {
 		line = trf("%s after %s.", strings.TrimSuffix(f.World.Outcome(), "."), formatClock(ticksToTime(f.World.Tick, f.World.TickRate)))
-	} else if r := s.w.view.Match.Result; r != nil && r.Err == nil {
+	} else if r := s.w.view.Match.Result; r != nil && r.Saved {
+		line = tr("The match was saved.")
+	} else if r != nil && r.Err == nil {
 		line = tr("The match is over.")
 	}
 	s.chat.note(line)
 }
 
-func headline(world *skirmish.View, err error) kit.Node {
+func headline(world *skirmish.View, result app.Result) kit.Node {
 	c := look.Colours()
 	icon, tone, title, text := look.Flag, c.Link, tr("Match over"), ""
 	switch {
-	case err != nil:
-		icon, tone, title, text = look.Warning, c.Bad, tr("The match ended early"), sentence(err.Error())
+	case result.Err != nil:
+		icon, tone, title, text = look.Warning, c.Bad, tr("The match ended early"), sentence(result.Err.Error())
+	case result.Stopped && !result.Saved:
+		title = tr("The match was stopped")
+	case result.Stopped:
+		icon, title, text = look.Export, tr("Match saved"), tr("Whoever hosts next can resume it from the lobby, today or another day.")
 	case world == nil || !world.Over:
 	case world.Winner == 0:
 		title = tr("Draw")

@@ -60,7 +60,7 @@ func (s *roomScreen) build() kit.Node {
 	case s.page == skirmishPage && s.w.view.Stage == app.Finished && s.w.view.Match != nil:
 		main.Add(s.result())
 	case s.page == skirmishPage:
-		main.Add(s.invite(), s.roster(true), card(s.setup(), rule(), s.readiness()).Gap(8).Pad(16, 10))
+		main.Add(s.invite(), s.roster(true), card(s.nextMatch(), rule(), s.readiness()).Gap(8).Pad(16, 10))
 		if alert != nil && s.advanced && s.w.Canvas().Size().Height < openingSize.Height { // that would leave the roster no room
 			main = kit.Column(kit.Scroll{Name: "lobby", Content: main.Height(openingSize.Height - 2*gap)}).Grow(1)
 		}
@@ -172,6 +172,10 @@ func (s *roomScreen) readiness() kit.Node {
 		status = trf("Skirmish takes %d players. Remove a computer, or have someone watch.", skirmish.MaxPlayers)
 	case len(players(room)) == 0:
 		status = tr("Someone must take a seat first.")
+	case s.w.view.Saves.Fetching:
+		status = tr("You can get ready once it has arrived.")
+	case !me.Ready && !me.Host && !me.Spectator && s.w.view.Saves.Resuming != nil:
+		status = tr("Say that you are ready to go on.")
 	case !me.Ready && !me.Host && !me.Spectator:
 		status = tr("Pick a colour and a team, then say that you are ready.")
 	case len(late) > 0:
@@ -180,7 +184,7 @@ func (s *roomScreen) readiness() kit.Node {
 		status = tr("The server starts the match once enough players are ready.")
 	case !me.Host:
 		status = tr("Waiting for the host to start.")
-	case sides == 1:
+	case sides == 1 && s.w.view.Saves.Resuming == nil:
 		status, possible = tr("Invite a friend, or start now against the computer."), true
 	default:
 		possible = true
@@ -196,7 +200,7 @@ func (s *roomScreen) readiness() kit.Node {
 	case me.Ready:
 		action = kit.Button{Name: "ready", Label: tr("Not ready"), OnPress: func() { engine.Room.SetReady(false) }}
 	default:
-		action = kit.Button{Name: "ready", Label: tr("I'm ready"), Icon: look.Check, Weight: kit.Primary, OnPress: enabled(room.Match == nil, func() { engine.Room.SetReady(true) })}
+		action = kit.Button{Name: "ready", Label: tr("I'm ready"), Icon: look.Check, Weight: kit.Primary, OnPress: enabled(room.Match == nil && !s.w.view.Saves.Fetching, func() { engine.Room.SetReady(true) })}
 	}
 	return kit.Row(kit.Column(kit.Text(status).Size(13).Wrap()).Grow(1), action).Gap(12)
 }
