@@ -24,6 +24,7 @@ fuzz: toolchain ## Run every fuzz target for FUZZTIME
 
 soak: toolchain ## Play 1,000 seeded matches through random faults
 	go test ./sync/lockstep -timeout 60m -run 'Chaos|Storm' -seeds 1000 -storms 100
+	go test ./app -timeout 60m -run WhoeverWasAway -absences 56
 	go test ./lobby -timeout 60m -run HeavyLoss -joins 1000
 
 cross: toolchain ## Play one replay on amd64, on arm64 under qemu, and as a Windows build under wine

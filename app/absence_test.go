@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/transport/simnet"
 )
 
-var absences = flag.Uint64("absences", 14, "how many seeds TestWhoeverWasAwayReturnsToWhatTheyLeft runs")
+var absences = flag.Uint64("absences", 7, "how many seeds TestWhoeverWasAwayReturnsToWhatTheyLeft runs")
 
 // An absence is one player's computer asleep, or off the network, while a lobby is doing something.
 type absence struct {
