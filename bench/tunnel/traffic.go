@@ -108,6 +108,7 @@ func (r *rig) fetch(by route, size int64, limit time.Duration) (got int64, took 
 func (r *rig) download(size int64) error {
 	fmt.Println("Download at 5% loss, 50 ms round trip")
 	before := r.peakMemory()
+	var speeds []float64
 	for _, c := range []struct {
 		name  string
 		by    route
@@ -118,8 +119,11 @@ func (r *rig) download(size int64) error {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 		mebibytes := float64(got) / (1 << 20)
+		speeds = append(speeds, mebibytes/took.Seconds())
 		fmt.Printf("%13s  %6.1f MiB intact in %5.1f s: %.2f MiB/s\n", c.name, mebibytes, took.Seconds(), mebibytes/took.Seconds())
 	}
+	ratio := speeds[1] / speeds[0]
+	fmt.Printf("Speed against plain TCP: %.2fx; target at least %.1fx: %s\n", ratio, minSpeed, verdict(ratio >= minSpeed))
 	fmt.Printf("Peak memory in KiB, sharer and guest: %s before, %s after\n", before, r.peakMemory())
 	return nil
 }
