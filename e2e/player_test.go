@@ -19,7 +19,7 @@ type event struct {
 	Jitter                                                                      float64 `json:"jitter_ms"`
 	Stalled                                                                     float64 `json:"stalled_ms"`
 	Loss                                                                        float64
-	Forked, Internet                                                            bool
+	Connected, Forked, Internet                                                 bool
 	Sources                                                                     []string
 	Players                                                                     json.RawMessage // a count, or in a desync, names
 }

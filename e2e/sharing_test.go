@@ -19,6 +19,12 @@ import (
 // games is where Debian installs them, off root's PATH.
 const games = "/usr/games/"
 
+const doomOptions = "-iwad freedoom1.wad -nodes 2 -nosound -nogui -nodraw -warp 1 1"
+
+// OpenTTD 13 marks a connection as resolving after starting the thread that resolves it. If that thread
+// finishes first, the game never connects. With no room for a thread's stack, it resolves in line.
+var openTTDWrapper = []string{"prlimit", "--stack=4294967296", "--as=3221225472"}
+
 // A party is a sharer, and guests who have accepted all it shares, each behind a NAT of its own.
 type party struct {
 	lab
@@ -59,9 +65,7 @@ func (l lab) game(on *player, command string, files map[string]string) *process 
 	}
 	argv := strings.Fields("stdbuf -oL " + games + command)
 	if strings.HasPrefix(command, "openttd -v") { // the client; the server needs its threads
-		// OpenTTD 13 marks a connection as resolving after starting the thread that resolves it. If that thread
-		// finishes first, the game never connects. With no room for a thread's stack, it resolves in line.
-		argv = append([]string{"prlimit", "--stack=4294967296", "--as=3221225472"}, argv...)
+		argv = slices.Concat(openTTDWrapper, argv)
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy"}
@@ -89,7 +93,7 @@ func (p party) playDoom() {
 		out, _ := p.sharer.host.Run("ss", "-Hlun", "sport", "=", ":2342")
 		return out != ""
 	})
-	const client = "chocolate-doom -iwad freedoom1.wad -nodes 2 -nosound -nogui -nodraw -warp 1 1 "
+	const client = "chocolate-doom " + doomOptions + " "
 	byAddress := p.game(p.guests[0], client+"-connect "+p.guests[0].address("udp", 2342), nil)
 	defer byAddress.kill()
 	p.guests[1].address("udp", 2342)
@@ -145,7 +149,7 @@ func TestAnnouncedWorldIsListedOnTheGuestsComputerAlone(t *testing.T) {
 		bound = append(bound, strings.Fields(line)[4])
 	}
 	slices.Sort(bound)
-	if got := strings.Join(bound, " "); got != "127.0.0.1:2342 127.0.0.1:41000 192.168.1.255:2342 255.255.255.255:2342" {
+	if got := strings.Join(bound, " "); got != "127.0.0.1:2342 127.0.0.1:41000 127.0.1.1:2342 127.0.1.1:41000 192.168.1.255:2342 255.255.255.255:2342 [::1]:2342 [::1]:41000" {
 		t.Errorf("the guest listens on %s", got)
 	}
 }
