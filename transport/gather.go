@@ -26,6 +26,7 @@ const (
 // A gatherer asks the system, DNS and the router where this computer is, in the background, and tells local.
 type gatherer struct {
 	config  *Config
+	conn    netio.UDPConn // the game's port
 	life    context.Context
 	lock    sync.Locker
 	workers *sync.WaitGroup
@@ -87,6 +88,7 @@ func (g *gatherer) survey(before []netio.Interface) []netio.Interface {
 	if before != nil && (err != nil || reflect.DeepEqual(interfaces, before)) {
 		return before
 	}
+	netio.AnswerFrom(g.conn, netio.Aliases(interfaces))
 	gateway, _ := network.Gateway() // zero if there is none
 	g.report(g.life, func(now time.Time) {
 		g.gateway = gateway

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/transport/internal/path"
 	"github.com/muster/muster/transport/internal/punch"
 	"github.com/muster/muster/transport/internal/relay"
+	"github.com/muster/muster/transport/internal/schedule"
 )
 
 // A Mesh is one player's links to all the others. It is safe for concurrent use.
@@ -97,7 +98,10 @@ func Listen(ctx context.Context, c Config) (*Mesh, error) {
 	m.timer.alarm, m.timer.relays = m.paths.Alarm(), m.paths.Alarm()
 	m.gate = admission.NewGate(admission.Self{Static: handshake.Static{Secret: c.Identity.secret, Public: m.Key()}, App: c.App, Rules: c.Rules}, m.paths)
 	m.dialer = admission.NewDialer(m.gate)
-	m.sockets = &sockets{config: &m.config, lock: &m.mu, workers: &m.workers, receive: m.receiveDatagram, main: conn, fresh: map[path.SocketID]netio.UDPConn{}}
+	m.sockets = &sockets{
+		config: &m.config, lock: &m.mu, workers: &m.workers, receive: m.receiveDatagram,
+		main: conn, fresh: map[path.SocketID]netio.UDPConn{}, writer: writer{stalled: map[netip.Addr]schedule.Retry{}},
+	}
 	m.relays = relay.NewPool(relay.Owner{
 		Network: c.Network, Bind: c.Bind, Log: m.log, Lock: &m.mu,
 		Send: func(message []byte, to netip.AddrPort) { m.sockets.write(path.UDP(to), message, 0) },
@@ -106,7 +110,7 @@ func Listen(ctx context.Context, c Config) (*Mesh, error) {
 		},
 		Wake: func() { m.timer.relays.At(time.Now()) },
 	})
-	m.gatherer = &gatherer{config: &m.config, life: m.life, lock: &m.mu, workers: &m.workers, local: m.paths.Local}
+	m.gatherer = &gatherer{config: &m.config, conn: conn, life: m.life, lock: &m.mu, workers: &m.workers, local: m.paths.Local}
 	m.gatherer.start()
 	m.SetServers(c.Servers)
 	m.sockets.read(path.MainSocket, conn)

@@ -35,20 +35,8 @@ type sockets struct {
 	simulator       simulator
 	queued, spare   batch
 	writing         bool
+	writer          writer // belongs to the goroutine that is writing
 	failed, dropped uint64
-}
-
-// A batch is work for the sockets, in order.
-type batch struct {
-	writes []write
-	bytes  []byte
-}
-
-// A write is the next size bytes of a batch, in datagrams of segment bytes. One of no bytes closes its socket.
-type write struct {
-	conn               netio.UDPConn
-	to                 netip.AddrPort
-	ttl, size, segment int
 }
 
 // open opens a socket in the background. Those that are asked for together are reported together.
@@ -166,27 +154,9 @@ func (s *sockets) flush(mu *sync.Mutex) {
 		b := s.queued
 		s.queued, s.writing = s.spare, true
 		mu.Unlock()
-		failed := b.write()
+		failed := s.writer.write(b)
 		mu.Lock()
 		s.spare, s.writing, s.failed = batch{b.writes[:0], b.bytes[:0]}, false, s.failed+failed
 	}
 	mu.Unlock()
-}
-
-func (b batch) write() (failed uint64) {
-	for _, w := range b.writes {
-		var err error
-		switch data := b.bytes[:w.size]; {
-		case w.size == 0:
-			w.conn.Close()
-		case w.ttl != 0:
-			err = w.conn.WriteWith(data, w.to, netio.WriteOptions{TTL: w.ttl})
-		default:
-			err = netio.WriteSegments(w.conn, data, w.segment, w.to)
-		}
-		if b.bytes = b.bytes[w.size:]; err != nil {
-			failed++
-		}
-	}
-	return failed
 }

@@ -66,13 +66,17 @@ func findPrefix(addrs []netip.Addr) *netip.Prefix {
 	return nil
 }
 
-// routed reports whether the system would send to a. It sends nothing.
-func routed(a netip.Addr) bool {
+// anySix stands for the IPv6 internet when the routes are asked.
+var anySix = netip.AddrFrom16([16]byte{0x20, 15: 1})
+
+// sourceFor returns the address that the system would send to a from, or zero if it would not. It sends nothing.
+func sourceFor(a netip.Addr) netip.Addr {
 	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(a, 9)))
-	if err == nil {
-		conn.Close()
+	if err != nil {
+		return netip.Addr{}
 	}
-	return err == nil
+	defer conn.Close()
+	return AddrPort(conn.LocalAddr()).Addr()
 }
 
 // discover brings the prefix up to date. It asks DNS only where IPv6 leads out and IPv4 does not.
@@ -86,7 +90,7 @@ func (t *translator) ask(ctx context.Context) {
 	if time.Since(t.checked) < prefixLife {
 		return
 	}
-	if routed(wellKnown[0]) || !routed(netip.AddrFrom16([16]byte{0x20, 15: 1})) {
+	if sourceFor(wellKnown[0]).IsValid() || !sourceFor(anySix).IsValid() {
 		t.prefix.Store(nil)
 		t.checked = time.Now().Add(routeLife - prefixLife)
 		return

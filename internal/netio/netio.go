@@ -90,6 +90,8 @@ type UDPConn interface {
 	JoinGroup(group netip.Addr, index int) error
 	// SetReadDeadline limits present and future reads. The zero time removes the limit.
 	SetReadDeadline(time.Time) error
+	// SetWriteDeadline is the same for writes, which the system may hold up.
+	SetWriteDeadline(time.Time) error
 	// LocalAddr is the address as it was given to ListenUDP, with the port filled in.
 	LocalAddr() netip.AddrPort
 	Close() error
@@ -130,4 +132,6 @@ type Interface struct {
 	Loopback, Broadcast, Multicast bool
 	// Addrs are its own addresses, each with the length of its subnet, as in 192.168.1.2/24.
 	Addrs []netip.Prefix
+	// Sources are those of them that the system sends to the internet from. A computer has at most one in each family.
+	Sources []netip.Addr
 }

@@ -108,6 +108,7 @@ func (system) Interfaces() ([]Interface, error) {
 		return nil, fmt.Errorf("list the network interfaces: %w", err)
 	}
 	var up []Interface
+	sources := []netip.Addr{sourceFor(wellKnown[0]), sourceFor(anySix)}
 	for _, i := range all {
 		if i.Flags&net.FlagUp == 0 {
 			continue
@@ -123,6 +124,9 @@ func (system) Interfaces() ([]Interface, error) {
 		for _, a := range addrs {
 			if p, err := netip.ParsePrefix(a.String()); err == nil {
 				found.Addrs = append(found.Addrs, p)
+				if slices.Contains(sources, p.Addr()) {
+					found.Sources = append(found.Sources, p.Addr())
+				}
 			}
 		}
 		up = append(up, found)

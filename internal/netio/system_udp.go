@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +31,8 @@ type udpSocket struct {
 	// way to set a TTL that every system has.
 	options  sync.RWMutex
 	wantInfo sync.Once
+	pins     atomic.Pointer[pins] // nil without aliases
+	adapters Adapters
 }
 
 func (system) ListenUDP(local netip.AddrPort, o UDPOptions) (UDPConn, error) {
@@ -92,7 +95,16 @@ func readPastICMP(read func() error) error {
 
 func (s *udpSocket) ReadFrom(b []byte) (n int, from netip.AddrPort, err error) {
 	err = readPastICMP(func() (err error) {
-		n, from, err = s.conn.ReadFromUDPAddrPort(b)
+		pins := s.pins.Load()
+		if pins == nil {
+			n, from, err = s.conn.ReadFromUDPAddrPort(b)
+			return err
+		}
+		var control [128]byte
+		var used int
+		if n, used, _, from, err = s.conn.ReadMsgUDPAddrPort(b, control[:]); err == nil {
+			pins.note(unmap(from), control[:used])
+		}
 		return err
 	})
 	return n, netip.AddrPortFrom(nat64.original(from.Addr()), from.Port()), err
@@ -120,8 +132,7 @@ func (s *udpSocket) ReadPacket(b []byte) (n int, info PacketInfo, err error) {
 		info.To = a.Unmap()
 	}
 	if info.Interface == 0 {
-		interfaces, _ := system{}.Interfaces()
-		on, _ := OnLink(interfaces, info.From.Addr())
+		on, _ := OnLink(s.adapters.List(), info.From.Addr())
 		info.Interface = on.Index
 	}
 	return n, info, nil
@@ -141,6 +152,11 @@ func (s *udpSocket) WriteTo(b []byte, to netip.AddrPort) error {
 }
 
 func (s *udpSocket) write(b []byte, to netip.AddrPort) error {
+	if control := s.pins.Load().control(to); len(control) > 0 {
+		if _, _, err := s.conn.WriteMsgUDPAddrPort(b, control, to); err == nil { // or the alias has gone
+			return nil
+		}
+	}
 	_, err := s.conn.WriteToUDPAddrPort(b, to)
 	if six, ok := nat64.detour(to, classify(err)); ok && !s.local.Addr().Is4() {
 		_, err = s.conn.WriteToUDPAddrPort(b, six)
@@ -234,6 +250,7 @@ func (s *udpSocket) JoinGroup(group netip.Addr, index int) error {
 	return classify(err)
 }
 
-func (s *udpSocket) SetReadDeadline(t time.Time) error { return s.conn.SetReadDeadline(t) }
-func (s *udpSocket) LocalAddr() netip.AddrPort         { return s.local }
-func (s *udpSocket) Close() error                      { return s.conn.Close() }
+func (s *udpSocket) SetReadDeadline(t time.Time) error  { return s.conn.SetReadDeadline(t) }
+func (s *udpSocket) SetWriteDeadline(t time.Time) error { return s.conn.SetWriteDeadline(t) }
+func (s *udpSocket) LocalAddr() netip.AddrPort          { return s.local }
+func (s *udpSocket) Close() error                       { return s.conn.Close() }

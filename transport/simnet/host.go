@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/netio"
 )
@@ -24,6 +25,8 @@ type Host struct {
 	route    *port   // the default route, or nil
 	plugged  int
 	counters Counters
+	listing  time.Duration
+	stalled  netip.Addr
 	wakes    chan struct{} // set while it is suspended
 
 	router, cut, noMulticast bool

@@ -143,6 +143,7 @@ func (s *stack) input(on *port, p *packet) {
 
 func (s *stack) Interfaces() ([]netio.Interface, error) {
 	s.inet.lock()
+	defer time.Sleep(s.host.listing)
 	defer s.inet.unlock()
 	var all []netio.Interface
 	for _, p := range append([]*port{s.host.loopback}, s.host.ports...) {
@@ -150,6 +151,11 @@ func (s *stack) Interfaces() ([]netio.Interface, error) {
 		all = append(all, netio.Interface{
 			Index: p.index, Name: p.name, Loopback: !cable, Broadcast: cable, Multicast: cable, Addrs: slices.Clone(p.addrs),
 		})
+		for _, everywhere := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
+			if a, i := p.source(everywhere), &all[len(all)-1]; p == s.host.route && a.IsValid() {
+				i.Sources = append(i.Sources, a)
+			}
+		}
 	}
 	return all, nil
 }

@@ -34,6 +34,7 @@ type udpSocket struct {
 	queue          []*packet
 	head, queued   int
 	reading        waiter
+	writeBy        time.Time
 	// serve, if set, takes datagrams in place of the queue: a server that needs no goroutine.
 	serve func(*packet)
 }
@@ -129,6 +130,9 @@ func (u *udpSocket) WriteTo(b []byte, to netip.AddrPort) error {
 func (u *udpSocket) WriteWith(b []byte, to netip.AddrPort, o netio.WriteOptions) error {
 	u.stack.inet.lock()
 	defer u.stack.inet.unlock()
+	if err := u.stall(to.Addr()); err != nil {
+		return err
+	}
 	return u.write(b, to, o)
 }
 

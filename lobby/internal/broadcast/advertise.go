@@ -36,7 +36,7 @@ func Advertise(h netio.Handle, a lan.Advert) (*Advertiser, error) {
 	}
 	a.Listing = bytes.Clone(a.Listing)
 	own := message{kind: advert, session: session(rand.Uint64()), advert: a}
-	return lan.StartAdvertiser(&announcer{conn: conn, subnets: subnets{network: h}, own: own}, conn), nil
+	return lan.StartAdvertiser(&announcer{conn: conn, subnets: subnets{adapters: &netio.Adapters{Network: h}}, own: own}, conn), nil
 }
 
 type announcer struct {

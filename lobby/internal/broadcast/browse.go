@@ -29,7 +29,7 @@ func Browse(ctx context.Context, h netio.Handle, report func(lan.View)) error {
 		sockets = append(sockets, shared)
 	}
 	lan.Run(ctx, &browser{
-		conn: conn, subnets: subnets{network: h}, reporter: lan.Reporter{Report: report},
+		conn: conn, subnets: subnets{adapters: &netio.Adapters{Network: h}}, reporter: lan.Reporter{Report: report},
 		hosts: map[session]*host{}, wantListings: true,
 	}, sockets...)
 	return nil

@@ -96,13 +96,13 @@ func listen(h netio.Handle, port uint16) (netio.UDPConn, error) {
 
 // subnets are the computer's IPv4 networks as they were last seen.
 type subnets struct {
-	network    netio.Handle
+	adapters   *netio.Adapters
 	interfaces []netio.Interface
 }
 
 // send broadcasts on each subnet by its own address and interface, so that the default route has no say.
 func (s *subnets) send(conn netio.UDPConn, packet []byte) error {
-	s.interfaces = lan.Usable(s.network, func(i netio.Interface) bool {
+	s.interfaces = lan.Usable(s.adapters.List(), func(i netio.Interface) bool {
 		return i.Broadcast && slices.ContainsFunc(i.Addrs, func(p netip.Prefix) bool { return p.Addr().Is4() })
 	})
 	var outcome lan.Outcome

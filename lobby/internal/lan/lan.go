@@ -116,8 +116,7 @@ func (r *Reporter) Update(hosts []Host, err error, dropped int) {
 
 // Usable returns the interfaces that have an address and pass the test. With none it returns loopback, so
 // that two copies on a computer with no network still find each other.
-func Usable(h netio.Handle, test func(netio.Interface) bool) []netio.Interface {
-	all, _ := netio.Of(h).Interfaces() // failing that there are none, which Outcome reports
+func Usable(all []netio.Interface, test func(netio.Interface) bool) []netio.Interface {
 	var usable, loopback []netio.Interface
 	for _, i := range all {
 		if i.Loopback {

@@ -97,7 +97,7 @@ func ask(t *testing.T, h *simnet.Host, from uint16, query dns.Message) (response
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	on := lan.Usable(h.Network(), func(netio.Interface) bool { return true })[0].Index
+	on := lan.Usable((&netio.Adapters{Network: h.Network()}).List(), func(netio.Interface) bool { return true })[0].Index
 	if err := conn.JoinGroup(groups[0], on); err != nil {
 		t.Fatal(err)
 	}

@@ -10,35 +10,59 @@ import (
 
 // candidates lists the addresses that a peer can try without a punch, the most promising first.
 func (l *Local) candidates() []netip.AddrPort {
-	// Computers collect IPv6 addresses, and any one of them works as well as the rest.
-	const most6 = 2
-	var forwarded, v4, v6 []netip.AddrPort
+	var addrs []netip.AddrPort
 	if l.forwarded.IsValid() {
-		forwarded = append(forwarded, l.forwarded)
+		addrs = append(addrs, l.forwarded)
 	}
 	bind, port := l.config.Bind, l.config.Port
 	if bind.IsValid() && !bind.IsUnspecified() {
-		return append(forwarded, netip.AddrPortFrom(bind, port))
+		return append(addrs, netip.AddrPortFrom(bind, port))
 	}
+	var ranked [ranks][]netip.AddrPort
 	for _, i := range l.interfaces {
 		for _, prefix := range i.Addrs {
-			switch a := prefix.Addr(); {
-			case a.IsLoopback(), bind.IsValid() && bind.Is4() != a.Is4():
-			case a.Is4():
-				v4 = append(v4, netip.AddrPortFrom(a, port))
-			case a.IsPrivate():
-				v6 = append(v6, netip.AddrPortFrom(a, port))
-			case !a.IsLinkLocalUnicast():
-				v6 = slices.Insert(v6, 0, netip.AddrPortFrom(a, port))
+			if a := prefix.Addr(); !bind.IsValid() || bind.Is4() == a.Is4() {
+				r := rank(i, prefix)
+				ranked[r] = append(ranked[r], netip.AddrPortFrom(a, port))
 			}
 		}
 	}
-	v6 = v6[:min(len(v6), most6)]
-	v4 = v4[:min(len(v4), punch.MaxAddrs-len(v6)-len(forwarded))]
-	if len(v4)+len(v6) == 0 {
-		v4 = append(v4, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port))
+	own := slices.Concat(ranked[:useless]...)
+	if len(own) == 0 {
+		own = append(own, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port))
 	}
-	return slices.Concat(forwarded, v4, v6)
+	// An invite must stay short, so the unlikely ones only fill it up.
+	const few = 4
+	likely := len(slices.Concat(ranked[:unlikely]...))
+	return append(addrs, own[:min(len(own), max(likely, few), punch.MaxAddrs-len(addrs))]...)
+}
+
+// How likely a peer is to reach an address.
+const (
+	routed = iota
+	likely4
+	likely6
+	unlikely
+	useless
+	ranks
+)
+
+func rank(i netio.Interface, p netip.Prefix) int {
+	a := p.Addr()
+	// The system sends from one IPv6 address of each scope, and older ones are about to lapse.
+	sameScope := func(b netip.Addr) bool { return b.Is6() && b.IsGlobalUnicast() && b.IsPrivate() == a.IsPrivate() }
+	first := slices.IndexFunc(i.Addrs, func(p netip.Prefix) bool { return sameScope(p.Addr()) })
+	switch {
+	case slices.Contains(i.Sources, a):
+		return routed
+	case a.IsLoopback(), a.Is6() && (first < 0 || i.Addrs[first] != p || slices.ContainsFunc(i.Sources, sameScope)):
+		return useless
+	case a == p.Masked().Addr().Next(), a.IsLinkLocalUnicast():
+		return unlikely // this computer is that network's router, as it is for containers and virtual machines
+	case a.Is4():
+		return likely4
+	}
+	return likely6
 }
 
 // Targets returns those of a peer's addresses that are worth a packet, once each.
