@@ -42,6 +42,7 @@ type search struct {
 	searching int // finders that have not missed
 	missed    error
 	outages   map[string]*rendezvous.Failure
+	slow      bool // one has timed out, so it gets all the time that is left
 	absent    bool // a carrier beyond the LAN works, and does not have the game
 	won       *dial
 	err       error
@@ -77,7 +78,7 @@ func (s *search) run(ctx context.Context, finders []rendezvous.Finder) error {
 	}
 	go func() { s.workers.Wait(); close(s.events) }()
 	for event := range s.events {
-		if event(); s.won != nil || s.err != nil || s.searching == 0 && len(s.dials) == 0 {
+		if event(); s.won != nil || s.err != nil || s.searching == 0 && len(s.dials) == 0 && (s.absent || !s.slow) {
 			stop()
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/netip"
 	"runtime"
@@ -418,15 +419,22 @@ func TestAChosenIDMayLookGeneratedAndAGeneratedOneMayBeMisread(t *testing.T) {
 	})
 }
 
-func TestJoinsThroughATrackerSurviveLoss(t *testing.T) {
-	for seed := range uint64(10) {
-		simulateSeed(t, seed, func(w *world) {
-			tracker := w.tracker("tracker.example")
-			ada, bob := w.tracked("Ada", tracker).host(HostOptions{}), w.tracked("Bob", tracker)
-			for _, p := range []*player{ada, bob} {
-				p.computer.Site().SetLink(simnet.Link{Delay: wan.Delay, Loss: 0.13}) // a quarter from end to end
-			}
-			bob.join(ada.now().Code)
+var lossSeeds = flag.Uint64("loss.seeds", 10, "how many seeds TestJoinsByIDSurviveLoss runs")
+
+func TestJoinsByIDSurviveLoss(t *testing.T) {
+	for seed := range *lossSeeds {
+		t.Run(fmt.Sprint([]string{"tracker", "musterd"}[seed%2], seed), func(t *testing.T) {
+			simulateSeed(t, seed, func(w *world) {
+				ada, bob := w.tracked("Ada"), w.tracked("Bob")
+				if seed%2 == 0 {
+					ada.c.Trackers = []string{w.tracker("tracker.example").url}
+				} else {
+					ada.c.Server = w.server().URL
+				}
+				bob.c.Trackers, bob.c.Server = ada.c.Trackers, ada.c.Server
+				bob.computer.Site().SetLink(simnet.Link{Delay: wan.Delay, Loss: 0.25})
+				bob.join(ada.host(HostOptions{}).now().Code)
+			})
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/rendezvous"
 )
@@ -15,6 +16,7 @@ func (s *search) note(miss error) {
 	t := s.target
 	failure, failed := errors.AsType[*rendezvous.Failure](miss)
 	absent := errors.Is(miss, rendezvous.ErrAbsent)
+	s.slow = s.slow || errors.Is(miss, wait.ErrNoAnswer) && s.target.group == nil
 	var err error
 	switch s.absent = s.absent || absent; {
 	case failed && failure.Public:

@@ -316,7 +316,7 @@ func (c *Client) unreachable(err error) error {
 		err = wrapped.Err // its text repeats the request, which may hold an unlisted ID
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = errors.New("no answer in time")
+		err = wait.ErrNoAnswer
 	}
 	return fmt.Errorf("%w: cannot reach %s (%w); check its address and your connection", ErrUnavailable, c.url, err)
 }

@@ -3,10 +3,14 @@ package wait
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 )
+
+// ErrNoAnswer ends a wait for a server. Unlike a refusal, it may be only packets lost.
+var ErrNoAnswer = errors.New("no answer in time")
 
 // Sleep reports whether d passed before ctx ended.
 func Sleep(ctx context.Context, d time.Duration) bool { return SleepOr(ctx, d, nil) }

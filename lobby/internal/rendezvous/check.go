@@ -89,7 +89,7 @@ func (c Config) checkMedium(ctx context.Context, open medium.Opener) error {
 			break
 		}
 		if !wait.SleepOr(ctx, sendTimeout, next) {
-			return errors.New("no answer in time")
+			return wait.ErrNoAnswer
 		}
 	}
 	for ctx.Err() == nil {

@@ -258,7 +258,9 @@ func (m *musterd) poll(u *uplink, id string, lobby directory.Key) Finder {
 			case errors.Is(err, directory.ErrNotFound):
 				miss(ErrAbsent)
 			case err != nil:
-				m.offers.fallBack(nil)
+				if m.offers.fallBack(nil); errors.Is(err, wait.ErrNoAnswer) {
+					pause = 0
+				}
 				miss(&Failure{Name: u.URL(), Err: err})
 			case proto.Unmarshal(e.Data, data) != nil || len(data.Host) != len(transport.Key{}):
 				found(lead) // which may show that it is another version

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/lobby/internal/medium"
 )
 
@@ -35,8 +36,6 @@ const (
 	// maxReason bounds how much of a tracker's own words is shown to a player.
 	maxReason = 200
 )
-
-var errSilent = errors.New("no answer in time")
 
 // A session is one connection. It belongs to the goroutine of run.
 type session struct {
@@ -75,7 +74,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	_ = s.conn.CloseNow() // the tracker forgets a peer with its connection
 	reading.Wait()
 	for _, p := range slices.Concat(slices.Collect(maps.Values(s.pending))...) {
-		p.result <- errSilent
+		p.result <- wait.ErrNoAnswer
 	}
 	return err
 }
@@ -83,7 +82,7 @@ func (s *session) run(ctx context.Context) (err error) {
 // plain leaves out what the libraries say of themselves.
 func plain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return errSilent
+		return wait.ErrNoAnswer
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
@@ -137,7 +136,7 @@ func (s *session) serve(ctx context.Context, events <-chan event) error {
 		case e := <-events:
 			s.handle(ctx, e)
 		case <-s.overdue:
-			return errSilent
+			return wait.ErrNoAnswer
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

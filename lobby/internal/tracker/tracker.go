@@ -136,7 +136,7 @@ func (f *family) send(ctx context.Context, to medium.Topic, message []byte) erro
 		case err := <-result:
 			return err
 		case <-ctx.Done():
-			return errSilent
+			return wait.ErrNoAnswer
 		}
 	}
 }
