@@ -14,24 +14,29 @@ import (
 	"github.com/muster/muster/transport/simnet"
 )
 
-var absenceSeeds = flag.Uint64("absence.seeds", 16, "how many seeds TestWhoeverWasAwayReturnsAndBlamesNobody runs")
+var absenceSeeds = flag.Uint64("absence.seeds", 24, "how many seeds TestWhoeverWasAwayReturnsAndBlamesNobody runs")
 
 // Each sixteen seeds cover asleep or cut off, host or guest, two or three members, and with or without a server.
 func TestWhoeverWasAwayReturnsAndBlamesNobody(t *testing.T) {
 	for seed := range *absenceSeeds {
-		asleep, who, size, withServer := seed&1 != 0, int(seed>>1&1), 2+int(seed>>2&1), seed&8 != 0
+		asleep, who, size, carrier := seed&1 != 0, int(seed>>1&1), 2+int(seed>>2&1), []string{"none", "server", "tracker"}[seed>>3%3]
 		spans := []time.Duration{5 * time.Second, 12 * time.Second, 50 * time.Second, 3 * time.Minute, 10 * time.Minute}
-		span := spans[(seed+seed/16)%5] + time.Duration(rand.New(rand.NewPCG(seed, 0)).Int64N(int64(time.Second)))
-		t.Run(fmt.Sprintf("seed %d: %s of %d, %.0fs, asleep %v, server %v", seed, names[who], size, span.Seconds(), asleep, withServer), func(t *testing.T) {
+		span := spans[(seed+seed/24)%5] + time.Duration(rand.New(rand.NewPCG(seed, 0)).Int64N(int64(time.Second)))
+		t.Run(fmt.Sprintf("seed %d: %s of %d, %.0fs, asleep %v, carrier %s", seed, names[who], size, span.Seconds(), asleep, carrier), func(t *testing.T) {
 			simulateSeed(t, seed, func(w *world) {
 				var all []*player
-				var server string
-				if withServer {
-					server = w.server().URL
-					all = w.party(size, server, HostOptions{ID: "ours"})
-				} else {
+				var zoe *player
+				switch carrier {
+				case "server":
+					zoe = w.remote("Zoe", simnet.PortRestricted, w.server().URL)
+					all = w.party(size, zoe.c.Server, HostOptions{ID: "ours"})
+				case "tracker":
+					tracker := w.tracker("tracker.example")
+					all, zoe = w.trackedParty(size, tracker), w.tracked("Zoe", tracker)
+				default:
 					all = w.serverlessParty(size)
 				}
+				id := all[0].now().ID
 				time.Sleep(5 * time.Second)
 				p := all[who]
 				leave, back := p.computer.Cut, p.computer.Restore
@@ -57,9 +62,9 @@ func TestWhoeverWasAwayReturnsAndBlamesNobody(t *testing.T) {
 						w.Errorf("a notice says %q", line.Text)
 					}
 				}
-				if withServer {
+				if zoe != nil {
 					time.Sleep(5 * time.Second)
-					w.agree(append(all, w.remote("Zoe", simnet.PortRestricted, server).join("ours"))...)
+					w.agree(append(all, zoe.join(id))...)
 				}
 			})
 		})

@@ -21,6 +21,7 @@ var (
 type chaos struct {
 	*world
 	rng      *rand.Rand
+	id       string
 	newcomer func() *player
 	in       []*player // those who should end up in one lobby
 	finished map[*Lobby]MatchID
@@ -57,16 +58,23 @@ func newChaos(w *world, seed uint64) *chaos {
 		lan := w.net.AddLAN(simnet.LANOptions{Link: link})
 		c.newcomer = func() *player { return w.player(name(), lan.AddHost()) }
 	} else {
-		server := w.server().URL
+		var server string
+		var trackers []string
+		if seed%4 == 1 {
+			server = w.server().URL
+		} else {
+			trackers = []string{w.tracker("tracker.example").url}
+		}
 		c.newcomer = func() *player {
 			p := w.player(name(), w.net.AddHost(simnet.PortRestricted, link))
-			p.c.Server, p.c.NoDiscovery = server, true
+			p.c.Server, p.c.Trackers, p.c.NoDiscovery = server, trackers, true
 			return p
 		}
 	}
 	c.in = []*player{c.newcomer().host(HostOptions{ID: "chaos", Seats: 16})}
+	c.id = c.in[0].now().Code
 	for range 3 + c.rng.IntN(3) {
-		c.in = append(c.in, c.newcomer().join("chaos"))
+		c.in = append(c.in, c.newcomer().join(c.id))
 	}
 	w.agree(c.in...)
 	return c
@@ -149,7 +157,7 @@ func (c *chaos) step() {
 
 // join has the hosts answer a knock, which there is after a kick.
 func (c *chaos) join(p *player, spectate bool) error {
-	return p.tryJoin("chaos", JoinOptions{Spectate: spectate, Progress: func(Progress) {
+	return p.tryJoin(c.id, JoinOptions{Spectate: spectate, Progress: func(Progress) {
 		for _, host := range c.in {
 			for _, k := range host.now().Knocks {
 				_ = host.Admit(c.Context(), k.Ticket) // it may have yielded since
@@ -218,7 +226,7 @@ func (c *chaos) check() {
 	c.agree(c.in...)
 	for _, p := range c.kicked {
 		c.is(p.now().Err, ErrKicked)
-		c.is(p.tryJoin("chaos", JoinOptions{}), ErrBanned)
+		c.is(p.tryJoin(c.id, JoinOptions{}), ErrBanned)
 	}
 
 	slices.SortStableFunc(c.in, func(a, b *player) int {
