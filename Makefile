@@ -7,7 +7,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod bench/go.mod))
 FUZZTIME := 10s
 BENCHES := transport match state tunnel window
 
-.PHONY: run build test test-games fuzz soak cross vet lint generate check-generated protoc bench dist check-dist toolchain clean
+.PHONY: run build test test-windows test-games fuzz soak cross vet lint generate check-generated protoc bench dist check-dist toolchain clean
 
 run: build ## Build and open the app; ARGS are passed to it
 	build/muster $(ARGS)
@@ -18,6 +18,10 @@ build: toolchain ## Build muster and musterd into build/
 test: toolchain ## Run every test
 	@scripts/setup test
 	@scripts/test
+
+test-windows: toolchain ## Run Windows builds under wine; ARGS=commands or ARGS=packages runs one part
+	@scripts/setup test windows
+	@scripts/test-windows $(ARGS)
 
 test-games: toolchain ## Play real games from Debian through shares, as root; ARGS go to go test
 	@scripts/setup test games

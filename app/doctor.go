@@ -33,11 +33,12 @@ func (d *Doctor) Run() {
 	d.board.update(func(v *View) { v.Network.Checking = true })
 	d.board.background(func() {
 		report, err := d.Measure(d.board.ctx)
+		block := d.CheckFirewall()
 		d.board.update(func(v *View) {
 			if probe != d.probes.Load() {
 				return
 			}
-			if v.Network = (Network{Err: err, Carriers: v.Network.Carriers}); err == nil {
+			if v.Network = (Network{Err: err, Firewall: block, Carriers: v.Network.Carriers}); err == nil {
 				v.Network.Report = &report
 			}
 		})

@@ -60,6 +60,7 @@ type Notice struct {
 type Network struct {
 	Checking bool
 	Report   *transport.Report   // nil until measured
+	Firewall *FirewallBlock      // nil if none was found
 	Carriers []transport.Finding // see Doctor.RunCarriers
 	Err      error
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster/muster/app/desktop"
 	"github.com/muster/muster/app/health"
 	"github.com/muster/muster/app/share"
 	"github.com/muster/muster/game"
@@ -42,6 +43,7 @@ type visit struct {
 
 // run returns why the lobby ended, once it is closed.
 func (v *visit) run(ctx context.Context, shared []share.Game) (err error) {
+	defer desktop.KeepPace()()
 	v.lobby = v.game.Lobby()
 	v.board.update(func(view *View) { view.Unfinished = "" })
 	ctx, cancel := context.WithCancel(ctx)

@@ -25,6 +25,8 @@ type lab struct {
 	t *testing.T
 	// env is added to the environment of the programs that it starts.
 	env []string
+	// launcher is the command that runs muster, if not the Linux build.
+	launcher []string
 }
 
 func newLab(t *testing.T) lab {

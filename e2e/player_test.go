@@ -45,7 +45,11 @@ func (l lab) muster(host *natlab.Host, name string, args ...string) *player {
 // restart runs the same command again, with the same home folder.
 func (p *player) restart() *player {
 	p.lab.t.Helper()
-	return &player{process: p.lab.start(p.host, p.name, program("muster"), p.args...), lab: p.lab, host: p.host, args: p.args}
+	argv := slices.Concat(p.lab.launcher, p.args)
+	if p.lab.launcher == nil {
+		argv = slices.Insert(argv, 0, program("muster"))
+	}
+	return &player{process: p.lab.start(p.host, p.name, argv[0], argv[1:]...), lab: p.lab, host: p.host, args: p.args}
 }
 
 // events returns those of this kind so far.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/lobby/internal/lan"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -208,8 +209,8 @@ func TestAHintNamesTheLocalNetworkPermission(t *testing.T) {
 		ada.host(HostOptions{})
 		time.Sleep(2 * time.Second)
 		_, hint := list.now()
-		w.mentions(hint, "Local Network")
-		w.mentions(ada.now().Hint, "Local Network")
+		w.is(hint, lan.ErrNoPermission)
+		w.is(ada.now().Hint, lan.ErrNoPermission)
 	})
 }
 

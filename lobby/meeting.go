@@ -106,9 +106,6 @@ func (m *meeting) describe(s *State, r *room.Room) {
 	if s.Code = cmp.Or(r.Published, r.Id); r.Published == "" && len(r.Trackers) > 0 {
 		s.Code = r.Code
 	}
-	if s.Settled && hosting && !r.Lan {
-		s.Hint = cmp.Or(s.Hint, m.mesh.Isolation())
-	}
 	switch f := status.Failure; {
 	case f != nil && errors.Is(f, directory.ErrTaken):
 		s.ServerErr = ErrIDTaken
@@ -126,7 +123,12 @@ func (m *meeting) describe(s *State, r *room.Room) {
 		s.Reach = ReachOffline
 	}
 	public := slices.ContainsFunc(m.mesh.Contact().Addrs, func(a netip.AddrPort) bool { return netio.IsPublic(a.Addr()) })
-	if hosting && status.Settled && !r.Lan && !public && !status.Relay {
+	if !hosting || !status.Settled || r.Lan {
+		return
+	}
+	if err := m.mesh.Isolation(); err != nil {
+		s.InviteErr = failure{ErrUnreachable, err}
+	} else if !public && !status.Relay {
 		s.InviteErr = errNoAddress
 	}
 }

@@ -46,17 +46,17 @@ func TestDefaultSTUNMakesUpForWhatTheServerLacks(t *testing.T) {
 			equal(w, "the NAT type with "+name, report.Type, transport.NATSymmetric)
 			host := w.remote("Bob", simnet.PortRestricted, url).host(HostOptions{})
 			equal(w, "having a public address with "+name, netio.IsPublic(host.Mesh().Contact().Addrs[0].Addr()), true)
-			equal(w, "the hint", host.now().Hint, nil)
+			equal(w, "the warning", host.now().InviteErr, nil)
 		})
 	}
 }
 
 func TestHostIsToldThatItsInviteLacksAPublicAddress(t *testing.T) {
 	simulate(t, func(w *world) {
-		if hint := w.remote("Ada", simnet.UDPBlocked, "").host(HostOptions{}).now().Hint; hint == nil || !strings.Contains(hint.Error(), "no STUN server answered") {
-			w.Errorf("with no relay, the hint is %v", hint)
+		if warning := w.remote("Ada", simnet.UDPBlocked, "").host(HostOptions{}).now().InviteErr; warning == nil || !strings.Contains(warning.Error(), "no STUN server answered") {
+			w.Errorf("with no relay, the warning is %v", warning)
 		}
-		equal(w, "the hint with a relay", w.remote("Bob", simnet.UDPBlocked, w.server().URL).host(HostOptions{}).now().Hint, nil)
+		equal(w, "the warning with a relay", w.remote("Bob", simnet.UDPBlocked, w.server().URL).host(HostOptions{}).now().InviteErr, nil)
 	})
 }
 

@@ -56,7 +56,7 @@ type State struct {
 	// ReplyCode is set while this member is cut off from all the others with no server to find them through.
 	// If the member named ReplyTo gives it to [Lobby.AcceptReply], they link again.
 	ReplyCode, ReplyTo string
-	// Hint is a problem that keeps the invite from working or the game from being listed on the LAN, or nil.
+	// Hint is a problem that keeps the game from being listed on the LAN, or nil.
 	Hint error
 	// Resume lets a player who crashes return to the running match, and a founder to their guests: see
 	// [Config.Resume]. Store it whenever it changes, where only the player can read it, and delete it

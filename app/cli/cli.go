@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/app"
+	"github.com/muster/muster/app/desktop"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/transport"
@@ -56,6 +57,9 @@ func Run(ctx context.Context, args []string, env Env) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		err = stdout.err()
+	}
+	if err != nil && cmd == root && env.Window != nil {
+		defer desktop.Alert(err.Error())
 	}
 	var failed failure
 	switch {

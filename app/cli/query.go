@@ -47,7 +47,7 @@ func (p *program) listCommand() *cobra.Command {
 }
 
 func (p *program) doctorCommand() *cobra.Command {
-	var masked bool
+	var masked, mend bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Measure this network: external address, NAT type, port mapping, IPv6, relay, trackers and the DHT",
@@ -55,11 +55,22 @@ func (p *program) doctorCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := p.printer()
 			return p.withApp(app.Options{Onlooker: true, OnEvent: out.event}, func(player *app.App) error {
+				if mend {
+					if err := player.Doctor.LiftFirewallBlock(cmd.Context()); err != nil {
+						return err
+					}
+				}
 				lan, server := make(chan []transport.Finding, 1), make(chan []transport.Finding, 1)
 				go func() { server <- player.Doctor.CheckCarriers(cmd.Context()) }()
 				go func() { lan <- lanFindings(player.Finder.ListLAN(cmd.Context(), listWait)) }()
 				report, err := player.Doctor.Measure(cmd.Context())
 				more := append(<-server, <-lan...)
+				if block := player.Doctor.CheckFirewall(); block != nil {
+					if block.Mendable {
+						block.Advice += " To allow Muster on those networks, run muster doctor --mend-firewall."
+					}
+					more = append(more, block.Finding)
+				}
 				switch {
 				case err != nil:
 				case masked:
@@ -72,6 +83,7 @@ func (p *program) doctorCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&masked, "masked", false, "print the report with addresses masked, to post in public")
+	cmd.Flags().BoolVar(&mend, "mend-firewall", false, "first change any Windows Firewall rule that blocks Muster to allow it")
 	return cmd
 }
 

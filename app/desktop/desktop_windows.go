@@ -7,6 +7,16 @@ import (
 	"golang.org/x/sys/windows/registry"
 )
 
+// unheard is set if nothing that is printed to standard error can be seen.
+var unheard bool
+
+// Alert shows a failure in a dialog, if the program was started with nowhere to print it.
+func Alert(text string) {
+	if message, err := windows.UTF16PtrFromString(text); err == nil && unheard {
+		_, _ = windows.MessageBox(0, message, windows.StringToUTF16Ptr("Muster cannot start"), windows.MB_ICONERROR|windows.MB_SETFOREGROUND)
+	}
+}
+
 // UseTerminal lets commands print. The program is linked to open no console of its
 // own, so it borrows its parent's, for the streams that were not redirected.
 func UseTerminal() {
@@ -19,6 +29,7 @@ func UseTerminal() {
 	}
 	attach := windows.NewLazySystemDLL("kernel32.dll").NewProc("AttachConsole")
 	if ok, _, _ := attach.Call(uintptr(parentProcess)); ok == 0 {
+		_, unheard = streams[&os.Stderr]
 		return // started from the desktop
 	}
 	for stream, device := range streams {

@@ -96,10 +96,8 @@ func (s setting) iceOptions() []ice.AgentOption {
 	case natlab.ProxyOnly:
 		return []ice.AgentOption{ice.WithProxyDialer(tunneller{})}
 	case natlab.IPv6Only:
-		return []ice.AgentOption{
-			ice.WithNetworkTypes([]ice.NetworkType{ice.NetworkTypeUDP4, ice.NetworkTypeUDP6}),
-			ice.WithTURNTransportProtocols([]ice.NetworkType{ice.NetworkTypeUDP6, ice.NetworkTypeTCP6}),
-		}
+		// With IPv6 candidates too, it would ask for an IPv6 relay address, and reach no IPv4 peer.
+		return []ice.AgentOption{ice.WithTURNTransportProtocols([]ice.NetworkType{ice.NetworkTypeUDP6, ice.NetworkTypeTCP6})}
 	}
 	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
 )
 
 // Write puts data at path, readable by its owner only, and makes the folder if
@@ -24,10 +27,25 @@ func Write(path string, data []byte) error {
 	}
 	_, err = f.Write(data)
 	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
+		err = rename(f.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(f.Name()))
 	}
 	return nil
+}
+
+// holdTime is longer than a virus scanner or an indexer keeps a small file open.
+const holdTime = 2 * time.Second
+
+// rename waits out whoever has either file open, which on Windows bars a rename.
+func rename(from, to string) error {
+	const sharingViolation = syscall.Errno(32)
+	for start := time.Now(); ; time.Sleep(holdTime / 100) {
+		err := os.Rename(from, to)
+		held := runtime.GOOS == "windows" && (errors.Is(err, os.ErrPermission) || errors.Is(err, sharingViolation))
+		if !held || time.Since(start) > holdTime {
+			return err
+		}
+	}
 }

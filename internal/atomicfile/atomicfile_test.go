@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 )
 
 func TestWriteReplacesAndLeavesOnePrivateFile(t *testing.T) {
@@ -35,5 +36,18 @@ func TestFailedWriteLeavesNothingBehind(t *testing.T) {
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
 		t.Errorf("the folder holds %v", entries)
+	}
+}
+
+func TestWriteOutlastsAReaderWhoHoldsTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "settings.ini")
+	scanner, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	time.AfterFunc(100*time.Millisecond, func() { scanner.Close() })
+	err = Write(path, []byte("new"))
+	if got, _ := os.ReadFile(path); err != nil || string(got) != "new" {
+		t.Errorf("it holds %q: %v", got, err)
 	}
 }

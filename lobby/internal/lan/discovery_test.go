@@ -243,13 +243,21 @@ func TestSuccessorOutlivesTheOldHostsGoodbye(t *testing.T) {
 	})
 }
 
+func TestAdviceOnThePermissionIsOnlyForMacOS(t *testing.T) {
+	for goos, want := range map[string]bool{"darwin": true, "windows": false, "linux": false} {
+		if strings.Contains(lan.Refusal(goos), "Local Network") != want {
+			t.Errorf("on %s: %s", goos, lan.Refusal(goos))
+		}
+	}
+}
+
 func TestNoRouteToHostNamesThePermission(t *testing.T) {
 	eachMethod(t, func(w world) {
 		mac := w.lan.AddHost()
 		mac.DenyMulticast()
 		a := w.host(mac, advert("a", "one"))
 		for _, err := range []error{w.watch(mac).after(time.Second).Err, a.Err()} {
-			if !errors.Is(err, lan.ErrNoPermission) || !strings.Contains(err.Error(), "Local Network") {
+			if !errors.Is(err, lan.ErrNoPermission) {
 				w.Errorf("the error is %v, want the hint", err)
 			}
 		}

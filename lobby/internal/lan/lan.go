@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -27,9 +28,16 @@ const (
 	Lifetime = 4 * time.Second
 )
 
-// ErrNoPermission is how macOS refuses a program that may not use the local network.
-var ErrNoPermission = errors.New("this program may not use the local network: " +
-	"on macOS, allow it under System Settings > Privacy & Security > Local Network")
+// ErrNoPermission means that the system finds no route for anything sent on the local network.
+var ErrNoPermission = errors.New(Refusal(runtime.GOOS))
+
+// Refusal is what that means on a system. It is how macOS refuses a program that may not use the local network.
+func Refusal(goos string) string {
+	if goos == "darwin" {
+		return "this program may not use the local network: allow it under System Settings > Privacy & Security > Local Network"
+	}
+	return "this computer refuses to send on the local network: check whether a VPN or firewall blocks it"
+}
 
 // ErrNoNetwork means that no interface can carry discovery.
 var ErrNoNetwork = errors.New("this computer is on no local network: connect it to Wi-Fi or a cable")

@@ -54,6 +54,9 @@ func externalAddress(r *transport.Report) string {
 // networkCard is the doctor's answer in brief.
 func (w *Window) networkCard() kit.Node {
 	n := w.view.Network
+	if n.Firewall != nil {
+		return w.firewallCard()
+	}
 	if n.Err != nil {
 		return card(heading(tr("Your connection")), paragraph(sentence(n.Err.Error())))
 	}
@@ -102,7 +105,7 @@ func (w *Window) doctor() kit.Node {
 	if i := slices.IndexFunc(w.view.Games, func(g lobby.Listing) bool { return g.Unreachable }); i >= 0 {
 		unreachable = card(heading(trf("“%s” cannot be reached", w.view.Games[i].Title)), firewallAdvice())
 	}
-	return page(900, kit.Column(summary, kit.Scroll{Name: "doctor", Content: kit.Column(unreachable, findings).Gap(gap)}).Gap(gap))
+	return page(900, kit.Column(summary, kit.Scroll{Name: "doctor", Content: kit.Column(w.firewallCard(), unreachable, findings).Gap(gap)}).Gap(gap))
 }
 
 func findingRow(f transport.Finding) kit.Node {

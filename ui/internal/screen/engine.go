@@ -25,6 +25,7 @@ type Engine struct {
 	Finder interface{ Search(lobby.Query) }
 	Doctor interface {
 		Run()
+		MendFirewall()
 		RunCarriers()
 	}
 	Groups interface {

@@ -47,6 +47,7 @@ func (s *stub) SaveSettings(settings home.Settings) error {
 func (s *stub) Dismiss(id int)                    { s.note("Dismiss", id) }
 func (s *stub) Browse()                           { s.note("Browse") }
 func (s *stub) Search(q lobby.Query)              { s.note("SearchPublic", q) }
+func (s *stub) MendFirewall()                     { s.note("MendFirewall") }
 func (s *stub) Run()                              { s.note("RunDoctor") }
 func (s *stub) ForgetRecent(r home.Recent)        { s.note("ForgetRecent", r.Title) }
 func (s *stub) Host(o app.HostOptions)            { s.note("Host", o) }
