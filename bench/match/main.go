@@ -1,5 +1,5 @@
 // Command match measures lockstep matches of Skirmish against the project's targets:
-// order size, traffic, stalled time, tick cost and catching up.
+// order size, traffic, the time from a click to its tick, crashes, stalled time, tick cost and catching up.
 //
 // Networks are simulated, on a virtual clock. Tick cost, and the computing in a rejoin, take real time.
 package main
@@ -25,6 +25,8 @@ func main() {
 	testing.Main(regexp.MatchString, []testing.InternalTest{
 		{Name: "Orders", F: orders},
 		{Name: "Traffic", F: traffic},
+		{Name: "Clicks", F: clicks},
+		{Name: "Crashes", F: crashes},
 		{Name: "Stalls", F: stalls},
 		{Name: "Ticks", F: ticks},
 		{Name: "Rejoin", F: rejoin},

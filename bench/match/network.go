@@ -88,6 +88,14 @@ func (s *smoothness) note(status lockstep.Status) {
 	s.stalled, s.delay = status.Stalled, max(s.delay, status.InputDelay)
 }
 
+// or returns the worse of each figure.
+func (s smoothness) or(t smoothness) smoothness {
+	return smoothness{stalled: max(s.stalled, t.stalled), held: max(s.held, t.held), delay: max(s.delay, t.delay)}
+}
+
+// percent returns d as a share of a match's length.
+func percent(d time.Duration) float64 { return 100 * d.Seconds() / length.Seconds() }
+
 func stalls(t *testing.T) {
 	const longestDelay = 3 // ⌈25 ms ÷ 33 ms⌉ + 2 ticks
 	w := table(fmt.Sprintf("Four players at 30 Hz, the worst peer in the worst of %d matches of %v", *seeds, *length),
@@ -96,7 +104,6 @@ func stalls(t *testing.T) {
 		for p, target := range []float64{0.1, 0.5} {
 			profile := []profile{wifi, bad}[p]
 			worst := worstOf(t, mode, profile)
-			percent := func(d time.Duration) float64 { return 100 * d.Seconds() / length.Seconds() }
 			delay := worst.delay.Seconds() * float64(rate)
 			goal := fmt.Sprintf("%.1f%%, %d ticks\t%s", target, longestDelay, verdict(percent(worst.stalled) <= target && delay < longestDelay+0.01))
 			if mode != lockstep.Strict {
@@ -115,7 +122,7 @@ func worstOf(t *testing.T, mode lockstep.Mode, p profile) (worst smoothness) {
 			r := newRig(t, len(players), seed, p, skirmish.Settings{}, lockstep.Config{Mode: mode, Ticks: rate.Ticks(*length)})
 			r.playAll(func(i int, s lockstep.Status) { players[i].note(s) })
 			for _, s := range players {
-				worst = smoothness{stalled: max(worst.stalled, s.stalled), held: max(worst.held, s.held), delay: max(worst.delay, s.delay)}
+				worst = worst.or(s)
 			}
 		})
 	}

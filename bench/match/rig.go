@@ -48,7 +48,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, players int, seed uint64, p profile, s skirmish.Settings, c lockstep.Config) *rig {
-	r := &rig{Group: meshtest.Linked(t, players, meshtest.Options{Seed: seed, Link: simnet.Link{Delay: oneWay / 2}}), t: t, settings: s, config: c, order: selections[0]}
+	r := &rig{Group: meshtest.Linked(t, players, meshtest.Options{Seed: seed, Link: simnet.Link{Delay: p.link.Delay / 2}}), t: t, settings: s, config: c, order: selections[0]}
 	r.config.Match, r.settings.Endless = "bench", true
 	for i, m := range r.Members {
 		r.Sites[i].SetLinks(p.link, simnet.Link{})

@@ -85,7 +85,7 @@ func (c *channels) collect(n *node) {
 		if p.State == transport.Linked || p.State == transport.Searching {
 			c.noteLink(n, p.Key, p.Seat, p.Epoch)
 			h := p.Health
-			n.roster.SetQuality(p.Key, p.Seat, p.Spectator, roster.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.Loss, h.LossOut), Silent: p.State == transport.Searching})
+			n.roster.SetQuality(p.Key, p.Seat, p.Spectator, roster.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.Loss, h.LossOut), Room: h.AvailableRate, Silent: p.State == transport.Searching})
 		}
 	}
 	for _, l := range []wire.Channel{wire.ChannelControl, wire.ChannelBulk, wire.ChannelSums, wire.ChannelTick} {

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/muster/muster/sync/clock"
+	"github.com/muster/muster/sync/lockstep/internal/pacing"
 	"github.com/muster/muster/sync/lockstep/internal/roster"
 	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/transport"
@@ -25,8 +26,8 @@ const (
 
 	// strictLead is how far the clock runs on while input is missing. A shorter wait is made up afterwards.
 	strictLead = 250 * time.Millisecond
-	// predictionWindow is how far a rollback runs on guesses.
-	predictionWindow = 500 * time.Millisecond
+	// rollbackDrop keeps what a crash freezes, which begins when the window is full, to about a second.
+	rollbackDrop = 1250 * time.Millisecond
 	// ledLead is how far the clock runs past the last of a leader's turns that is final.
 	ledLead = 2 * time.Second
 )
@@ -81,6 +82,11 @@ type Config struct {
 	// Held says that input is a state, such as the keys that are down, which stands until the next Submit.
 	// Otherwise it is orders, and each is applied once.
 	Held bool
+	// PredictionWindow is how far Rollback runs on guesses before it waits: from a tick to 2 seconds. Zero means half a second.
+	PredictionWindow time.Duration
+	// DropTimeout is how long the match waits for a player who has fallen silent: from half a second to a minute.
+	// Zero means 5 seconds, or 1.25 in Rollback. One who is dropped gets the seat back on returning.
+	DropTimeout time.Duration
 	// From is a checkpoint to go on from: see [Session.Checkpoint] and [LastCheckpoint]. The game is loaded with its
 	// state, and ticks, also in Ticks, still count from the start of the match that it was saved in. Players may have
 	// other keys than then. The first Step has the seats that are missing in Left, and new ones in Joined.
@@ -91,6 +97,9 @@ type Config struct {
 
 	// Join asks the Server for a seat in a running match, for someone who is not in Players.
 	Join bool
+	// InputDelay is how long before its tick this player's input is sealed in Rollback, at most a second. More means
+	// fewer corrections for the others. Zero suits it to the links, within a tick on most; a negative value means none.
+	InputDelay time.Duration
 	// LoadTimeout is how long to wait for the others before the first tick. Zero means 30 seconds.
 	LoadTimeout time.Duration
 	// Patience is how long a player who is cut off tries to get back before playing on, forked.
@@ -107,24 +116,32 @@ type Config struct {
 func (c Config) plan() roster.Plan {
 	return roster.Plan{
 		Rate: wire.Rate(c.TickRate), Players: c.Players, Server: c.Server, OnTime: c.Mode == Bucket, Predicts: c.Mode == Rollback,
-		Join: c.Join, LoadTimeout: c.LoadTimeout, Patience: c.Patience,
+		Join: c.Join, LoadTimeout: c.LoadTimeout, Patience: c.Patience, DropTimeout: c.DropTimeout,
 	}
 }
 
-// lead returns how far a member's clock may run past the final turns, and how much of the input delay guessing hides.
-func (c Config) lead(client bool) (lead, hidden time.Duration) {
+// lead returns how far a member's clock may run past the final turns.
+func (c Config) lead(client bool) time.Duration {
 	switch {
 	case c.Mode == Rollback:
-		return predictionWindow, predictionWindow * 2 / 3 // the rest is kept for bad moments
+		return c.PredictionWindow
 	case c.Mode == Bucket || client:
-		return ledLead, 0
+		return ledLead
 	}
-	return strictLead, 0
+	return strictLead
+}
+
+func (c Config) delay() pacing.Delay {
+	d := pacing.Delay{Rate: wire.Rate(c.TickRate), Lenient: c.Mode == Bucket}
+	if c.Mode == Rollback {
+		d.Fixed, d.Hidden = c.InputDelay, c.PredictionWindow*2/3 // the rest is kept for bad moments
+	}
+	return d
 }
 
 // setup sums up what must be the same for everyone.
 func (c Config) setup(first wire.Frame) wire.Setup {
-	options := fmt.Appendf(nil, "%d %d %d %t %x %d", c.Mode, c.TickRate, c.Ticks, c.Held, c.Server[:], first.World.Playing)
+	options := fmt.Appendf(nil, "%d %d %d %t %d %d %x %d", c.Mode, c.TickRate, c.Ticks, c.Held, c.PredictionWindow, c.DropTimeout, c.Server[:], first.World.Playing)
 	if c.Server.IsZero() {
 		for _, p := range c.Players {
 			options = append(options, p.Key[:]...)
@@ -138,6 +155,11 @@ func (c Config) normalized(self transport.Key) (Config, error) {
 	c.TickRate = cmp.Or(c.TickRate, 30)
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, 30*time.Second)
 	c.Patience = cmp.Or(c.Patience, 30*time.Second)
+	c.PredictionWindow = cmp.Or(c.PredictionWindow, 500*time.Millisecond)
+	if c.Mode == Rollback {
+		c.DropTimeout = cmp.Or(c.DropTimeout, rollbackDrop)
+	}
+	c.DropTimeout = cmp.Or(c.DropTimeout, wire.DropAfter)
 	c.Settings = slices.Clone(c.Settings)
 	c.Players = slices.SortedFunc(slices.Values(c.Players), func(a, b Player) int { return cmp.Compare(a.Seat, b.Seat) })
 	if err := cmp.Or(c.checkMatch(self), c.checkPlayers()); err != nil {
@@ -156,6 +178,12 @@ func (c Config) checkMatch(self transport.Key) error {
 		return fmt.Errorf("a tick rate of %d is not between 1 and %d", c.TickRate, wire.MaxTickRate)
 	case c.Ticks < 0 || c.LoadTimeout < 0:
 		return errors.New("neither Ticks nor LoadTimeout can be negative")
+	case c.PredictionWindow < 0 || c.PredictionWindow > 2*time.Second:
+		return fmt.Errorf("a PredictionWindow of %v is not between a tick and 2s", c.PredictionWindow)
+	case c.DropTimeout < time.Second/2 || c.DropTimeout > time.Minute:
+		return fmt.Errorf("a DropTimeout of %v is not between 500ms and 1m", c.DropTimeout)
+	case c.InputDelay > time.Second:
+		return fmt.Errorf("an InputDelay of %v is over the limit of 1s", c.InputDelay)
 	case len(c.Rules) > wire.MaxRules:
 		return fmt.Errorf("the name of the rules is over the limit of %d bytes", wire.MaxRules)
 	case len(c.Settings) > maxSettings:

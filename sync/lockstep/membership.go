@@ -219,7 +219,8 @@ func (n *node) install(d *wire.Decision) {
 
 // takeSeat starts the clocks of a new member.
 func (n *node) takeSeat(d *wire.Decision) {
-	if n.clock.Start(n.now, d.View.Start, n.links()); d.View.Number == 1 {
+	n.delay.Reset(n.now, n.links())
+	if n.clock.Set(n.now, float64(d.View.Start)-n.roster.Rate.InTurns(n.delay.Value())); d.View.Number == 1 {
 		wait := n.barrier.Until(n.now, d)
 		n.clock.Set(n.now, -n.roster.Rate.InTurns(wait))
 		n.detector.Begin(n.now + max(wait, 0))

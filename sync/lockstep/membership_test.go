@@ -56,7 +56,7 @@ func TestLastInputThatReachedOneSurvivorIsAppliedByAll(t *testing.T) {
 		s.run(time.Second)
 		witness := 2
 		if mode == Bucket {
-			witness = 0 // input goes to the decider alone
+			witness = 0 // input goes to the leader alone
 		}
 		s.lastOrder(3, witness)
 		s.agree(0, 1, 2)
@@ -119,7 +119,7 @@ func TestLinkThatFailsOneWayHasOneOutcome(t *testing.T) {
 	})
 }
 
-func TestDeciderDiesHavingToldOnePeer(t *testing.T) {
+func TestLeaderDiesHavingToldOnePeer(t *testing.T) {
 	for witness := 1; witness < 5; witness++ {
 		s := started(t, 5, nearby, Config{Mode: Bucket, Ticks: 300})
 		for _, a := range s.actors {

@@ -38,6 +38,7 @@ type node struct {
 	donor     *catchup.Donor
 	follower  *catchup.Follower // nil unless that is its role
 	clock     pacing.Clock
+	delay     pacing.Delay
 	playout   pacing.Playout
 	backlog   pacing.Backlog
 
@@ -55,14 +56,13 @@ type node struct {
 func newNode(c Config, self transport.Key, seed uint64, recording bool, saved ...wire.Frame) *node {
 	r, log := roster.New(c.plan(), c.setup(saved[0]), self, seed), new(history.Log)
 	frames, uploads, ex := history.New(r.Rate, saved[0], recording), transfer.NewUploads(r), exchange.New(r, log)
-	lead, hidden := c.lead(r.IsClient())
 	n := &node{
 		roster: r, log: log, frames: frames, uploads: uploads, exchange: ex, saved: saved,
 		barrier: barrier.New(r), consensus: consensus.New(r, log, ex), detector: liveness.New(r),
 		auditor: desync.New(r, log, frames, uploads, fmt.Sprintf("%q, %s at %d Hz, rules %q", c.Match, c.Mode, c.TickRate, c.Rules)),
 		donor:   catchup.NewDonor(r, log, frames, uploads),
-		clock:   pacing.Clock{Rate: r.Rate, Led: r.Led(), Hidden: hidden},
-		playout: pacing.Playout{Rate: r.Rate}, backlog: pacing.Backlog{Rate: r.Rate, Lead: r.Rate.Turns(lead) + 1},
+		clock:   pacing.Clock{Rate: r.Rate, Led: r.Led()}, delay: c.delay(),
+		playout: pacing.Playout{Rate: r.Rate}, backlog: pacing.Backlog{Rate: r.Rate, Lead: r.Rate.Turns(c.lead(r.IsClient())) + 1},
 	}
 	if r.Role() == wire.Follower {
 		n.follower = catchup.NewFollower(r, log, frames, saved, 0)
@@ -238,9 +238,7 @@ func (n *node) deadline() time.Duration {
 	case n.roster.Role() == wire.Loading && !n.barrier.Ready():
 		wait = min(wait, barrier.PingEvery)
 	case n.playing():
-		if wait = min(wait, n.clock.Until()); n.exchange.Deadline() > n.now {
-			wait = min(wait, n.exchange.Deadline()-n.now)
-		}
+		wait = min(wait, n.clock.Until(0), n.clock.Until(n.delay.Value()), n.exchange.Until(n.now))
 	}
 	if n.playout.Started() && !n.ownClock() && wire.TurnNo(n.playout.Pos()) < n.log.Final() {
 		wait = min(wait, n.playout.Until())

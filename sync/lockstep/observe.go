@@ -58,7 +58,8 @@ func (n *node) status(current *wire.Frame) Status {
 		s.Stalled = s.Result.Stalled
 	}
 	if n.playing() {
-		s.InputDelay, s.Slow = n.clock.Delay()+r.Rate.InTime(max(n.clock.Pos()-play, 0)), n.detector.Slow(n.now)
+		// Input waits half a turn to be sealed, on average, and under a leader its turn is run behind the clock.
+		s.InputDelay, s.Slow = n.delay.Value()+r.Rate.InTime(0.5+max(n.clock.Pos()-play, 0)), n.detector.Slow(n.now)
 	}
 	return s
 }

@@ -21,8 +21,6 @@ func (s *sim) spread() float64 {
 	return high - low
 }
 
-func (a *actor) delay() wire.TurnNo { return a.clock.Sealable() - wire.TurnNo(max(a.clock.Pos(), 0)) }
-
 func TestEveryoneStartsAtOneMomentWhateverTheirClocksSay(t *testing.T) {
 	s := newSim(t, 1, 4, 4, oneWay(20*time.Millisecond, 0.1), Config{})
 	s.setLink(3, oneWay(150*time.Millisecond, 0.1))
@@ -67,23 +65,44 @@ func TestLeadStaysBoundedAndRollbacksAreShared(t *testing.T) {
 	}
 }
 
-func TestInputDelayFollowsTheRoundTripOneTickAtATime(t *testing.T) {
+func TestInputDelayFollowsTheWorstLinkClosely(t *testing.T) {
+	const ms = time.Millisecond
 	s := started(t, 3, nearby, Config{})
-	a := s.actors[0]
 	for _, c := range []struct {
-		oneWay time.Duration
-		loss   float64
-		want   wire.TurnNo
-	}{{25, 0, 2}, {25, 0.1, 3}, {150, 0, 6}, {2, 0, 2}} {
-		s.setLink(2, oneWay(c.oneWay*time.Millisecond, c.loss))
-		for end := s.now + 10*time.Second; s.now < end; {
-			before := a.delay()
-			if s.step(); a.delay() > before+1 || a.delay() < before-1 {
-				t.Fatalf("the delay jumped from %d to %d", before, a.delay())
-			}
+		oneWay      time.Duration
+		loss        float64
+		least, most time.Duration
+	}{{25 * ms, 0, 27 * ms, 35 * ms}, {25 * ms, 0.02, 41 * ms, 45 * ms}, {25 * ms, 0.1, 66 * ms, 72 * ms}, {150 * ms, 0, 152 * ms, 160 * ms}, {2 * ms, 0, 27 * ms, 35 * ms}} {
+		s.setLink(2, oneWay(c.oneWay, c.loss))
+		if s.run(20 * time.Second); s.actors[0].delay.Value() < c.least || s.actors[0].delay.Value() > c.most {
+			t.Errorf("%v one way, loss %v: delay %v, want %v to %v", c.oneWay, c.loss, s.actors[0].delay.Value(), c.least, c.most)
 		}
-		if a.delay() != c.want {
-			t.Errorf("%d ms one way, loss %v: delay %d, want %d", c.oneWay, c.loss, a.delay(), c.want)
+	}
+}
+
+func TestClocksAlignWithinAFewMilliseconds(t *testing.T) {
+	s := started(t, 4, oneWay(40*time.Millisecond, 0.02), Config{})
+	s.run(time.Second)
+	s.actors[1].shift(0.4)
+	s.actors[2].shift(-0.4)
+	if s.run(5 * time.Second); s.actors[0].roster.Rate.InTime(s.spread()) > 4*time.Millisecond {
+		t.Errorf("%v apart", s.actors[0].roster.Rate.InTime(s.spread()))
+	}
+}
+
+func TestACrashFreezesRollbackBrieflyAndTheStatusSaysWho(t *testing.T) {
+	for timeout, want := range map[time.Duration]time.Duration{0: 1500 * time.Millisecond, 8 * time.Second: 8 * time.Second} {
+		s := started(t, 4, oneWay(50*time.Millisecond, 0.02), Config{Mode: Rollback, DropTimeout: timeout})
+		s.run(time.Second)
+		s.actors[0].crash()
+		a := s.actors[2]
+		s.until("the freeze", a.blocked)
+		began := s.now
+		if s.run(100 * time.Millisecond); !slices.Equal(a.look().Waiting, []transport.Seat{0}) {
+			t.Errorf("waiting for %v", a.look().Waiting)
+		}
+		if s.until("the thaw", func() bool { return !a.blocked() }); s.now-began > want || s.now-began < want/2 {
+			t.Errorf("with a timeout of %v, frozen for %v", timeout, s.now-began)
 		}
 	}
 }
@@ -250,7 +269,7 @@ func TestSlowPlayerIsNamedWithTheCause(t *testing.T) {
 	}
 }
 
-func TestBadLinkInBucketModeSlowsOnlyItsOwnerWhoLosesTheDecidersRole(t *testing.T) {
+func TestBadLinkInBucketModeSlowsOnlyItsOwnerWhoLosesTheLeadersRole(t *testing.T) {
 	s := started(t, 4, nearby, Config{Mode: Bucket, Ticks: 900})
 	s.setLink(0, oneWay(250*time.Millisecond, 0.2))
 	s.run(10 * time.Second)

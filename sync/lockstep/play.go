@@ -35,7 +35,7 @@ func (n *node) links() []pacing.Link {
 	links := make([]pacing.Link, 0, wire.MaxPlayers)
 	for seat := range n.roster.InputTakers().All() {
 		q := n.roster.At(seat).Link
-		links = append(links, pacing.Link{Seat: seat, RTT: q.RTT, Jitter: q.Jitter, Loss: q.Loss})
+		links = append(links, pacing.Link{Seat: seat, RTT: q.RTT, Jitter: q.Jitter, Loss: q.Loss, Repeats: q.Repeats(n.roster.Rate)})
 	}
 	return links
 }
@@ -50,9 +50,11 @@ func (n *node) play(elapsed time.Duration) {
 		}
 		limit = min(limit, last.At+allowed)
 	}
-	n.clock.Advance(n.now, n.links(), limit)
+	links := n.links()
+	n.delay.Adapt(n.now, links)
+	n.clock.Advance(n.now, links, limit)
 	if !n.consensus.Frozen() {
-		n.exchange.Seal(n.clock.Sealable(), last.World.Paused)
+		n.exchange.Seal(n.clock.Reached(n.delay.Value()), last.World.Paused)
 		n.exchange.Grow(n.clock.Pos())
 	}
 	if r.MakesLog() {
@@ -78,13 +80,16 @@ func (n *node) onPacket(p *roster.Peer, m *wire.Packet) {
 	head, ok := n.exchange.OnHeader(n.now, p, m)
 	if b := m.Heartbeat; ok && b != nil {
 		n.detector.OnHeartbeat(n.now, p.Seat, b)
+		if b.Tight {
+			n.delay.OnSlack(n.now, p.Seat, time.Duration(b.Slack)*time.Millisecond)
+		}
 		n.clock.Observe(n.now, p.Seat, float64(head)+float64(b.Pos)/wire.PosUnits+r.Rate.InTurns(p.Link.RTT/2))
 	}
 	// A peer that has reported what it holds takes nothing more until the decision.
 	if !ok || n.consensus.Frozen() {
 		return
 	}
-	if n.exchange.OnInput(p.Seat, head, m) {
+	if n.exchange.OnInput(p.Seat, head, m, n.clock.At(n.now)) {
 		n.detector.OnInput(p.Seat)
 	}
 	if m.Log == nil || !r.Led() {

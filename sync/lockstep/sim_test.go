@@ -144,7 +144,7 @@ func (s *sim) String() string {
 	text := fmt.Sprintln("at", s.now)
 	for _, a := range s.actors {
 		if n := a.node; n != nil {
-			text += fmt.Sprintf("%d: alive=%t %s role=%d epoch=%d branch=%x members=%b decider=%d frozen=%t stable=%d final=%d executed=%d pos=%.1f result=%+v err=%v\n",
+			text += fmt.Sprintf("%d: alive=%t %s role=%d epoch=%d branch=%x members=%b leader=%d frozen=%t stable=%d final=%d executed=%d pos=%.1f result=%+v err=%v\n",
 				a.index, a.alive, n.phase(), n.roster.Role(), n.roster.View().Number, n.roster.View().Branch&0xff, n.roster.View().Members, n.roster.View().Leader, n.consensus.Frozen(),
 				n.log.Stable(), n.log.Final(), n.frames.Executed(), n.clock.Pos(), n.ending.result, n.ending.err)
 		}

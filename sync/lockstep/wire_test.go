@@ -27,8 +27,8 @@ func samples() []wire.Message {
 	report.Streams[1] = wire.Stream{302, parts[:1]}
 	return []wire.Message{
 		&wire.Ping{5}, &wire.Pong{5, 700}, &wire.Feed{301, log}, &wire.FeedAck{7, 301},
-		&wire.Packet{View: 1, Head: 0xfffe, Ack: -2, Count: 3, Heartbeat: &wire.Heartbeat{-40, -3, true, false, true}, Log: &wire.LogNews{301, 4, log}, Parts: []wire.Part{{At: 2, Data: []byte("go")}}},
-		&wire.Presence{Setup: wire.Setup{1, "rules", 2, 3, 4}, Incarnation: 22, Role: wire.Follower, View: v, WantsSeat: true, Final: 290, Links: 2},
+		&wire.Packet{View: 1, Head: 0xfffe, Ack: -2, Count: 3, Heartbeat: &wire.Heartbeat{Pos: -40, Final: -3, Tight: true, Slack: -7, Busy: true, Unhappy: true}, Log: &wire.LogNews{301, 4, log}, Parts: []wire.Part{{At: 2, Data: []byte("go")}}},
+		&wire.Presence{Setup: wire.Setup{wire.Version, "rules", 2, 3, 4}, Incarnation: 22, Role: wire.Follower, View: v, WantsSeat: true, Final: 290, Links: 2},
 		&wire.Prepare{ballot, 298, true}, report, &wire.Accept{ballot, d}, &wire.Accepted{ballot}, &wire.Refusal{ballot}, &d,
 		&wire.Follow{7, 9, true, 280, []wire.SnapshotID{{150, 8}}}, &wire.Grant{7, 9, 150, wire.FromOwnSnapshot}, &wire.Chunk{7, 9, []byte("abc")}, &wire.ChunkAck{7, 3},
 		&wire.Check{300, 1, 2}, &wire.Evidence{log, []uint64{1, 2, 3}}, &wire.Repair{7, 299},
@@ -37,8 +37,8 @@ func samples() []wire.Message {
 	}
 }
 
-func TestMessagesOfVersion1StayReadable(t *testing.T) {
-	const path = "testdata/messages-v1.txt"
+func TestMessagesOfTheCurrentVersionDoNotChange(t *testing.T) {
+	const path = "testdata/messages-v2.txt"
 	if *update {
 		var text []byte
 		for _, m := range samples() {
@@ -89,13 +89,13 @@ func TestAnotherProtocolVersionIsNamed(t *testing.T) {
 	s := newSim(t, 1, 2, 2, nearby, Config{})
 	s.tamper = func(from, _ int, _ wire.Channel, m wire.Message) wire.Message {
 		if p, ok := m.(*wire.Presence); ok && from == 1 {
-			p.Setup.Version = 2
+			p.Setup.Version = 1
 		}
 		return m
 	}
 	s.startAll()
 	s.finish()
-	wantError(t, s.actors[0].ending.err, ErrMismatch, "P1", "protocol (2 there, 1 here)")
+	wantError(t, s.actors[0].ending.err, ErrMismatch, "P1", "protocol (1 there, 2 here)")
 }
 
 // FuzzMessage has a player send anything at all, in any kind of match, to peers in any role. None may panic.

@@ -47,7 +47,8 @@ type Status struct {
 	Waiting []transport.Seat
 	// Slow lists who has been late in the last few seconds, worst first.
 	Slow []Slow
-	// InputDelay is how long this player's input takes to reach the tick that applies it for good.
+	// InputDelay is how long this player waits, on average, from giving input to the tick that applies it.
+	// Under an authority that is the authority's tick; prediction shows it sooner.
 	InputDelay time.Duration
 	// Stalled is the time since the start less the time that the ticks and pauses should have taken.
 	Stalled time.Duration

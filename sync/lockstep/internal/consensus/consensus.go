@@ -277,6 +277,6 @@ func (c *Consensus) heardEnough(now time.Duration, p *proposal) bool {
 	if !p.Fork && !c.Quorum(p.reported&^p.Drop) {
 		return false
 	}
-	alive := r.Where(func(p *roster.Peer) bool { return r.Since(now, p.Heard) < wire.DropAfter })
+	alive := r.Where(func(p *roster.Peer) bool { return r.Since(now, p.Heard) < r.DropTimeout })
 	return r.Led() && !p.Fork || now-p.began >= wire.DropAfter || alive&r.Voters()&^p.reported&^p.Drop == 0
 }

@@ -47,7 +47,7 @@ func (a *assembly) step(now time.Duration, proposer int, c Change, among wire.Se
 
 func TestALeaverIsCutAtTheHighestTurnThatAnyoneHas(t *testing.T) {
 	a := assemble(3)
-	a.members[1].exchange.OnInput(2, 4, &wire.Packet{Count: 4, Parts: []wire.Part{{At: 1, Data: []byte("last")}}})
+	a.members[1].exchange.OnInput(2, 4, &wire.Packet{Count: 4, Parts: []wire.Part{{At: 1, Data: []byte("last")}}}, 0)
 	for range 4 {
 		a.step(0, 0, Change{Drop: 0b100}, 0b011)
 	}

@@ -24,11 +24,10 @@ type Exchange struct {
 	roster *roster.Roster
 	log    *history.Log
 
-	streams  [wire.Slots]wire.Stream // each member's input that is not in the log yet
-	sent     []wire.Part             // own parts that another may still need or, under a leader, that are not final yet
-	flows    [wire.Slots]flow
-	due      wire.Seats    // who has news waiting
-	repeatAt time.Duration // 0 if no repeat is planned
+	streams [wire.Slots]wire.Stream // each member's input that is not in the log yet
+	sent    []wire.Part             // own parts that another may still need or, under a leader, that are not final yet
+	flows   [wire.Slots]flow
+	due     wire.Seats // who has news waiting
 }
 
 // New returns an Exchange that appends to log, once it has a view to Begin.
@@ -45,7 +44,7 @@ func (e *Exchange) Begin(now time.Duration, d *wire.Decision, newcomer bool) {
 	if newcomer && len(e.Queue.held) > 0 {
 		e.Queue.Act(wire.ActHold)
 	}
-	e.sent, e.due, e.repeatAt = nil, r.Others(), 0
+	e.sent, e.due = nil, r.Others()
 	for seat := range e.streams {
 		e.streams[seat] = wire.Stream{Next: d.View.Start}
 	}
@@ -55,7 +54,7 @@ func (e *Exchange) Begin(now time.Duration, d *wire.Decision, newcomer bool) {
 	for seat := range r.Others().All() {
 		e.flows[seat] = flow{
 			inputs: Outflow{Acked: e.Head()}, turns: Outflow{Acked: d.View.Start},
-			ackedAt: now + r.At(seat).Link.RTT + r.Rate.Interval(), final: d.Log.From,
+			ackedAt: now + r.At(seat).Link.RTT + r.Rate.Interval(), final: d.Log.From, slack: wire.MaxSlack,
 		}
 	}
 }

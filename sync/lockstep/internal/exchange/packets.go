@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 const (
 	// heartbeatEvery trades three bytes against how soon a lead is noticed.
 	heartbeatEvery = 190 * time.Millisecond
-	// lossyLink is the loss from which packets are also repeated between ticks.
-	lossyLink = 0.01
+	// tightSlack is the margin in milliseconds below which a sender is told what it is. The modes that do not wait never say.
+	tightSlack = 4
 	// waryFor is how long everything is repeated after an acknowledgement was overdue.
 	waryFor = 10 * time.Second
 )
@@ -24,8 +25,18 @@ type flow struct {
 	ackedAt            time.Duration // when inputs.Acked last grew
 	waryUntil          time.Duration
 	sentAt, beatSentAt time.Duration
+	repeats, repeated  int            // of the last packet: planned, and sent
+	slack              int            // for the next heartbeat
 	heads              [2]wire.TurnNo // in the last packet and the one before
 	final              wire.TurnNo    // at least this much of its log is final
+}
+
+// untilRepeat returns how long it is until the last packet is to be sent again, or a turn if it is not.
+func (f *flow) untilRepeat(now time.Duration, rate wire.Rate) time.Duration {
+	if f.repeated >= f.repeats {
+		return rate.Interval()
+	}
+	return f.sentAt + rate.RepeatSpan()*time.Duration(f.repeated+1)/time.Duration(f.repeats) - now
 }
 
 // A Standing is what packets tell of this peer besides its input.
@@ -39,15 +50,11 @@ type Standing struct {
 // Send sends the packets that are due.
 func (e *Exchange) Send(now time.Duration, s Standing) {
 	r := e.roster
-	repeat := e.repeatAt != 0 && now >= e.repeatAt
-	if repeat {
-		e.repeatAt = 0
-	}
 	for seat := range r.Others().All() {
 		p, f := r.At(seat), &e.flows[seat]
-		lossy := p.Link.Loss >= lossyLink
 		if !e.due.Has(seat) && now-f.sentAt < min(wire.MaxSilence, r.Rate.Interval()*3/2) {
-			if repeat && lossy {
+			if f.untilRepeat(now, r.Rate) <= 0 {
+				f.repeated++
 				e.send(now, p, s, r.Led())
 			}
 			continue
@@ -58,15 +65,19 @@ func (e *Exchange) Send(now time.Duration, s Standing) {
 		if f.sentAt, f.heads = now, [2]wire.TurnNo{e.Head(), f.heads[0]}; beats {
 			f.beatSentAt = now
 		}
-		if lossy && e.repeatAt == 0 {
-			e.repeatAt = now + r.Rate.Interval()/2
-		}
+		f.repeats, f.repeated = p.Link.Repeats(r.Rate), 0
 	}
 	e.due = 0
 }
 
-// Deadline returns when Send next has a packet to repeat, or 0.
-func (e *Exchange) Deadline() time.Duration { return e.repeatAt }
+// Until returns how long it is until Send has a packet to repeat, or else a turn.
+func (e *Exchange) Until(now time.Duration) time.Duration {
+	wait := e.roster.Rate.Interval()
+	for seat := range e.roster.Others().All() {
+		wait = min(wait, max(e.flows[seat].untilRepeat(now, e.roster.Rate), 0))
+	}
+	return wait
+}
 
 func (e *Exchange) send(now time.Duration, p *roster.Peer, s Standing, beats bool) {
 	r, head, f, channel := e.roster, e.Head(), &e.flows[p.Seat], wire.ChannelTick
@@ -86,9 +97,11 @@ func (e *Exchange) send(now time.Duration, p *roster.Peer, s Standing, beats boo
 	}
 	if beats {
 		m.Heartbeat = &wire.Heartbeat{
-			Pos: int((s.Pos - float64(head)) * wire.PosUnits), Final: e.log.Final() - head,
+			Pos: int(math.Round((s.Pos - float64(head)) * wire.PosUnits)), Final: e.log.Final() - head,
+			Tight: f.slack < tightSlack && !r.OnTime && !r.Predicts, Slack: f.slack,
 			Busy: s.Busy, Blocked: s.Blocked, Unhappy: s.Unhappy,
 		}
+		f.slack = wire.MaxSlack
 	}
 	if r.Led() {
 		m.Log = &wire.LogNews{Held: e.log.End()}
@@ -147,12 +160,18 @@ func (e *Exchange) OnHeader(now time.Duration, p *roster.Peer, m *wire.Packet) (
 }
 
 // OnInput takes the input in a packet whose header was good, and reports whether any was new.
-func (e *Exchange) OnInput(seat transport.Seat, head wire.TurnNo, m *wire.Packet) bool {
+// pos is where this peer's clock stands.
+func (e *Exchange) OnInput(seat transport.Seat, head wire.TurnNo, m *wire.Packet, pos float64) bool {
 	for i := range m.Parts {
 		m.Parts[i].Seat, m.Parts[i].At = seat, head-m.Parts[i].At
 	}
-	s := &e.streams[seat]
-	return e.roster.MakesLog() && wire.Weight(s.Parts) < wire.MaxQueued*8 && s.Extend(head-m.Count, head, m.Parts)
+	s, f := &e.streams[seat], &e.flows[seat]
+	early := e.roster.Rate.InTime(float64(s.Next+1) - pos) // of the first turn that is missing
+	if !e.roster.MakesLog() || wire.Weight(s.Parts) >= wire.MaxQueued*8 || !s.Extend(head-m.Count, head, m.Parts) {
+		return false
+	}
+	f.slack = max(min(f.slack, int(early.Round(time.Millisecond).Milliseconds())), -wire.MaxSlack)
+	return true
 }
 
 // OnLog takes how much a member holds and, from the leader, turns up to limit. It reports whether any was new.

@@ -156,16 +156,16 @@ func (d *Detector) Slow(now time.Duration) (slow []match.Slow) {
 	return slow
 }
 
-// Overdue returns the members who have held back their input for too long.
+// Overdue returns the members who have held back their input for too long, or owe some and have fallen silent.
 func (d *Detector) Overdue(now time.Duration) (seats wire.Seats) {
 	r := d.roster
 	for seat := range r.Others().All() {
-		m, limit := &d.members[seat], wire.DropAfter
+		m, limit := &d.members[seat], max(wire.DropAfter, r.DropTimeout)
 		// One who says that it is waiting for someone else gets the time to see to that.
 		if m.Blocked && now-m.beatAt < silentAfter && !r.Led() {
 			limit *= 2
 		}
-		if m.owing && now-m.owedSince >= limit || r.Leads() && r.Since(now, r.At(seat).Heard) >= wire.DropAfter {
+		if m.owing && now-m.owedSince >= limit || (m.owing || r.Leads()) && r.Since(now, r.At(seat).Heard) >= r.DropTimeout {
 			seats |= wire.Only(seat)
 		}
 	}

@@ -22,6 +22,7 @@ func TestABlockedWindowMayFallBehindAndASlowComputerMayNot(t *testing.T) {
 func TestThePlayoutWaitsForALateTurnAndCountsTheStall(t *testing.T) {
 	p := Playout{Rate: 10}
 	p.Start(0, 0)
+	p.Advance(0, 4)
 	p.Advance(time.Second, 4)
 	if stalled := p.Stalled(time.Second, p.Pos()); int(p.Pos()) != 4 || stalled.Round(time.Millisecond) != 500*time.Millisecond {
 		t.Errorf("at %.2f, stalled for %v", p.Pos(), stalled)

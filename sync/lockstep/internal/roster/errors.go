@@ -23,7 +23,7 @@ func (r *Roster) Mismatch(seats wire.Seats) error {
 	case ours.Rules != theirs.Rules:
 		what = fmt.Sprintf("the rules (%q there, %q here)", text.Clean(theirs.Rules, wire.MaxRules), ours.Rules) + update
 	case ours.Options != theirs.Options:
-		what = "the mode, tick rate, length or players" + restart
+		what = "the mode, tick rate, length, timeouts or players" + restart
 	case ours.Settings != theirs.Settings:
 		what = "the settings" + restart
 	case ours.State != theirs.State:

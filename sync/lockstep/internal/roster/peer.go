@@ -33,7 +33,27 @@ func (p *Peer) Left() bool { return p.Goodbye != nil || p.hungUp }
 type Quality struct {
 	RTT, Jitter time.Duration
 	Loss        float64
-	Silent      bool // nothing is coming over it at the moment
+	Room        float64 // bytes a second that may be sent, or 0 if that is not known
+	Silent      bool    // nothing is coming over it at the moment
+}
+
+// Repeats returns how many more times each packet is sent before the next: enough that all its copies are seldom
+// lost, as far as the link has room.
+func (q Quality) Repeats(rate wire.Rate) int {
+	const (
+		rareLoss   = 0.007 // two in a row are then lost once in ten minutes
+		packetRoom = 60    // bytes: half as much again as an ordinary packet, without IP and UDP
+	)
+	repeats := 2
+	if q.Loss == 0 {
+		return 0
+	} else if q.Loss < rareLoss {
+		repeats = 1
+	}
+	if q.Room > 0 {
+		repeats = min(repeats, max(int(q.Room/packetRoom/float64(rate))-1, 0))
+	}
+	return repeats
 }
 
 // Cost rates a link as a round trip. One packet in ten lost is as bad as another 150 ms.

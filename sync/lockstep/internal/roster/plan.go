@@ -22,8 +22,8 @@ type Plan struct {
 	// Predicts says that turns are run on a guess before they are final.
 	Predicts bool
 
-	Join                  bool // this peer asks the server for a seat
-	LoadTimeout, Patience time.Duration
+	Join                               bool // this peer asks the server for a seat
+	LoadTimeout, Patience, DropTimeout time.Duration
 }
 
 // Star reports whether the match has a server.

@@ -15,7 +15,7 @@ func Key(i int) transport.Key { return transport.Key{byte(i + 1)} }
 
 // Linked returns peers who have all greeted each other, at 10 turns a second. The first players are in view 1.
 func Linked(plan roster.Plan, players, peers int) (all []*roster.Roster) {
-	plan.Rate = 10
+	plan.Rate, plan.DropTimeout = 10, wire.DropAfter
 	for i := range players {
 		plan.Players = append(plan.Players, match.Player{Seat: transport.Seat(i), Key: Key(i)})
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Version opens a presence, the first message on every link.
-const Version = 1
+const Version = 2
 
 // The limits of the protocol. A message that is past one does not parse.
 const (
@@ -55,6 +55,10 @@ func (r Rate) Turns(d time.Duration) TurnNo { return max(1, TurnNo(clock.Rate(r)
 
 func (r Rate) Interval() time.Duration         { return clock.Rate(r).Duration(1) }
 func (r Rate) InTurns(d time.Duration) float64 { return d.Seconds() * float64(r) }
+
+// RepeatSpan is how long after a packet its last repeat leaves, on a link that loses some. Losses come in runs,
+// so the later the safer, but the input delay has to cover it.
+func (r Rate) RepeatSpan() time.Duration { return min(r.Interval()/2, 16*time.Millisecond) }
 
 func (r Rate) InTime(turns float64) time.Duration {
 	return time.Duration(turns / float64(r) * float64(time.Second))

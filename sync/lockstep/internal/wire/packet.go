@@ -26,9 +26,13 @@ type Packet struct {
 
 // A Heartbeat tells where the sender's clock and log stand.
 type Heartbeat struct {
-	Pos   int    // the sender's clock less head, in sixteenths of a turn
+	Pos   int    // the sender's clock less head, in PosUnits to a turn
 	Final TurnNo // the sender's final turns, less head
-	// busy: its computer is behind. blocked: it is waiting for others. unhappy: it wants another leader.
+	// Tight says that some of the receiver's input since the last heartbeat came only just in time, or late.
+	// Slack is then how many milliseconds early the worst was.
+	Tight bool
+	Slack int
+	// Busy: its computer is behind. Blocked: it is waiting for others. Unhappy: it wants another leader.
 	Busy, Blocked, Unhappy bool
 }
 
@@ -40,7 +44,9 @@ type LogNews struct {
 }
 
 const (
-	PosUnits = 16
+	PosUnits = 64
+	// MaxSlack is the most that a heartbeat can say of slack, in one byte.
+	MaxSlack = 63
 	// maxOffset bounds how far from head a number in a packet may lie.
 	maxOffset = 1 << 20
 )
@@ -69,7 +75,9 @@ func (p *Packet) walk(c *coder) {
 	if b := p.Heartbeat; b != nil {
 		signed(c, &b.Pos, maxOffset*PosUnits)
 		signed(c, &b.Final, maxOffset)
-		c.flags(&b.Busy, &b.Blocked, &b.Unhappy)
+		if c.flags(&b.Busy, &b.Blocked, &b.Unhappy, &b.Tight); b.Tight {
+			signed(c, &b.Slack, MaxSlack)
+		}
 	}
 	if l := p.Log; l != nil {
 		c.turnNo(&l.Held)
