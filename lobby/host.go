@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/lobby/internal/invite"
 	"github.com/muster/muster/lobby/internal/room"
@@ -118,7 +119,11 @@ func (s Settings) checked() (*room.Settings, error) {
 	if s.Content.encoded().Unsound() {
 		return nil, because(ErrInvalid, "the match's content is %d bytes long, and must be from 1 byte to %d MiB", s.Content.Size, MaxContent>>20)
 	}
+	keys, err := directory.CleanKeys(s.Keys)
+	if err != nil {
+		return nil, failure{ErrInvalid, err}
+	}
 	return &room.Settings{
-		Label: text.Clean(s.Label, room.MaxLabel), Data: bytes.Clone(s.Data), JoinRunning: s.JoinRunning, Content: s.Content.encoded(),
+		Label: text.Clean(s.Label, room.MaxLabel), Keys: keys, Data: bytes.Clone(s.Data), JoinRunning: s.JoinRunning, Content: s.Content.encoded(),
 	}, nil
 }

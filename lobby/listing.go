@@ -49,7 +49,9 @@ type Listing struct {
 	Target                 string
 	ID, Title, Host, Label string
 	App, Rules             string
-	Players, MaxPlayers    int
+	// Keys are the game's [Settings.Keys]; url.ParseQuery reads them.
+	Keys                string
+	Players, MaxPlayers int
 	// RTT is zero if it has not been measured, which it never is for a game that is only on the public list.
 	RTT time.Duration
 	// EstimatedRTT is for a game on the public list: this player's round trip to the address server plus the
@@ -74,6 +76,7 @@ func (l Listing) Full() bool { return l.Players >= l.MaxPlayers }
 func (l Listing) finished(contact []byte, server string) Listing {
 	l.ID, l.Title, l.Host = text.Clean(l.ID, text.MaxID), text.Title(l.Title), text.Name(l.Host)
 	l.Label, l.Rules = text.Clean(l.Label, room.MaxLabel), text.Title(l.Rules)
+	l.Keys, _ = directory.CleanKeys(l.Keys) // none, if they are unsound
 	l.Players, l.MaxPlayers = min(max(l.Players, 0), MaxMembers), min(max(l.MaxPlayers, 0), MaxMembers)
 	l.Target = invite.Invite{
 		Flags: invite.NoReply | invite.Listed, App: invite.TagOf(l.App), Rules: l.Rules, Lobby: l.lobby, Ticket: room.IDTicket(l.lobby, l.ID),
@@ -88,7 +91,7 @@ func listingOf(g rendezvous.Sighting, c Config) Listing {
 		func(a netip.AddrPort) bool { return a.Addr().Zone() != "" })}
 	slices.SortFunc(contact.Addrs, netip.AddrPort.Compare)
 	return Listing{
-		ID: g.Id, Title: g.Title, Host: g.HostName, Label: g.Label, App: g.App, Rules: g.Rules,
+		ID: g.Id, Title: g.Title, Host: g.HostName, Label: g.Label, Keys: g.Keys, App: g.App, Rules: g.Rules,
 		Players: int(g.Players), MaxPlayers: int(g.Seats), Locked: g.Locked, Running: g.Running, Dedicated: g.Dedicated,
 		Incompatible: g.Rules != c.Rules || g.Version != room.Version || g.TransportVersion != transport.ProtocolVersion,
 		Sources:      Source(g.Sources), JoinRunning: g.JoinRunning, lobby: [32]byte(g.Lobby),
@@ -133,6 +136,8 @@ type Query struct {
 	Text string
 	// Game is looked for in the Label alone.
 	Game string
+	// Keys must all be among a game's [Settings.Keys], and are written as those are.
+	Keys string
 	// FreeSeat and NoPassword leave out the games that are Full, and those that are Locked.
 	FreeSeat, NoPassword bool
 	Order                Order
@@ -168,7 +173,7 @@ func Search(ctx context.Context, c Config, q Query) (Page, error) {
 	defer client.Close()
 	found, err := client.List(ctx, directory.Query{
 		App: c.App, Search: text.Title(q.Text), Game: text.Title(q.Game), FreeSeat: q.FreeSeat, NoPassword: q.NoPassword,
-		Sort: sort, Offset: q.Page * size, Limit: size,
+		Keys: q.Keys, Sort: sort, Offset: q.Page * size, Limit: size,
 	})
 	if err != nil {
 		return Page{}, serverError(c.Server, err)
@@ -180,7 +185,7 @@ func Search(ctx context.Context, c Config, q Query) (Page, error) {
 			estimate = client.RTT() + time.Duration(e.ServerRTT)*time.Millisecond
 		}
 		page.Games = append(page.Games, Listing{
-			ID: cmp.Or(e.Label, e.ID), Title: e.Title, Host: e.Host, Label: e.Game.Game, App: c.App, Rules: e.Rules,
+			ID: cmp.Or(e.Label, e.ID), Title: e.Title, Host: e.Host, Label: e.Game.Game, Keys: e.Keys, App: c.App, Rules: e.Rules,
 			Players: e.Players, MaxPlayers: e.MaxPlayers, Locked: e.Locked, Running: e.Running, Dedicated: e.Dedicated,
 			Incompatible: e.Rules != c.Rules || e.Protocol != transport.ProtocolVersion, Sources: SourceServer,
 			JoinRunning: e.JoinRunning, EstimatedRTT: estimate, lobby: e.Lobby,

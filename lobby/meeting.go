@@ -67,7 +67,7 @@ func (m *meeting) attendance(r *room.Room, host *directory.Authority, inboxes ma
 		a.Advert = &rendezvous.Advert{Public: r.Public, Authority: *host, Salt: m.salt, Refound: m.refound, Listing: &room.Listing{
 			Version: room.Version, TransportVersion: transport.ProtocolVersion, Lobby: r.Lobby, Host: r.Host,
 			App: m.config.App, Rules: m.config.Rules, Id: r.Id, Code: r.Code, Title: r.Title, HostName: r.Member(m.mesh.Key()).GetName(),
-			Label: r.GetSettings().GetLabel(), Players: int32(len(r.Players())), Seats: r.Seats,
+			Label: r.GetSettings().GetLabel(), Keys: r.GetSettings().GetKeys(), Players: int32(len(r.Players())), Seats: r.Seats,
 			Locked: r.Locked, Running: r.Match != nil, Dedicated: r.Dedicated, JoinRunning: r.JoinRunning(),
 		}}
 		a.Advert.Group, a.Advert.Note = m.group, m.groupNote

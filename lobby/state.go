@@ -124,6 +124,8 @@ type Knock struct {
 type Settings struct {
 	// Label is shown in listings, cut to 48 characters.
 	Label string
+	// Keys are shown in listings too, to filter on. They are written as "map=island&mode=flags", in at most 96 bytes.
+	Keys string
 	// Data means nothing to the lobby. It has at most [MaxSettings] bytes.
 	Data []byte
 	// JoinRunning lets newcomers take a seat in a running match. Otherwise they can only watch it.

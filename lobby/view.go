@@ -82,5 +82,5 @@ func memberOf(m *room.Member, host []byte) Member {
 }
 
 func settingsOf(s *room.Settings) Settings {
-	return Settings{Label: s.GetLabel(), Data: s.GetData(), JoinRunning: s.GetJoinRunning(), Content: contentOf(s.GetContent())}
+	return Settings{Label: s.GetLabel(), Keys: s.GetKeys(), Data: s.GetData(), JoinRunning: s.GetJoinRunning(), Content: contentOf(s.GetContent())}
 }

@@ -90,11 +90,12 @@ func (s *Server) listGames(c *call) error {
 		return err
 	}
 	words, game := strings.Fields(strings.ToLower(q.Search)), strings.ToLower(q.Game)
+	keys, _ := url.ParseQuery(q.Keys) // parseQuery has checked them
 	page := directory.Page{Games: []directory.Entry{}}
 	for _, g := range games {
 		missing := func(word string) bool { return !strings.Contains(g.text, word) }
 		if q.App != "" && q.App != g.entry.App || slices.ContainsFunc(words, missing) || !strings.Contains(g.game, game) ||
-			q.FreeSeat && g.entry.Players >= g.entry.MaxPlayers || q.NoPassword && g.entry.Locked {
+			q.FreeSeat && g.entry.Players >= g.entry.MaxPlayers || q.NoPassword && g.entry.Locked || !directory.HasKeys(g.entry.Keys, keys) {
 			continue
 		}
 		if page.Total++; page.Total > q.Offset && len(page.Games) < q.Limit {
@@ -117,6 +118,9 @@ func parseQuery(v url.Values) (directory.Query, error) {
 		if *filter, err = strconv.ParseBool(cmp.Or(v.Get(name), "false")); err != nil {
 			return q, invalid(name + " must be true or false")
 		}
+	}
+	if q.Keys, err = directory.CleanKeys(v.Get("keys")); err != nil {
+		return q, invalid(err.Error())
 	}
 	if orders[q.Sort] == nil {
 		return q, invalid("sort must be players, title or newest")

@@ -61,6 +61,8 @@ type Game struct {
 	// ServerRTT is the host's round trip to the server in milliseconds, or 0 if it is not known.
 	// A [Registration] fills it in for a public game.
 	ServerRTT uint16 `json:"server_rtt_ms,omitempty"`
+	// Keys are the game's own, to filter on: see [CleanKeys].
+	Keys string `json:"keys,omitempty"`
 	// Data is for guests. The public list leaves it out.
 	Data []byte `json:"data,omitempty"`
 }
@@ -76,6 +78,9 @@ func (g Game) Validate() error {
 		return fmt.Errorf("data is over the limit of %d bytes", MaxData)
 	case min(g.Protocol, g.Players, g.MaxPlayers) < 0 || max(g.Protocol, g.Players, g.MaxPlayers) > maxCount:
 		return fmt.Errorf("protocol, players and max_players must be from 0 to %d", maxCount)
+	}
+	if len(g.Keys) > MaxKeys {
+		return fmt.Errorf("keys is over the limit of %d bytes", MaxKeys)
 	}
 	for _, f := range [...]struct{ name, text string }{
 		{"id", g.ID}, {"app", g.App}, {"label", g.Label}, {"title", g.Title},
@@ -166,6 +171,8 @@ type Query struct {
 	Search string
 	// Game must be in the entry's game, in any case.
 	Game string
+	// Keys must all be among the entry's.
+	Keys string
 	// FreeSeat and NoPassword leave out the games that are full, and those that are locked.
 	FreeSeat, NoPassword bool
 	Sort                 Sort

@@ -174,7 +174,7 @@ func (c *Client) Get(ctx context.Context, lobby Key) (Found, error) {
 // List returns a page of the public list.
 func (c *Client) List(ctx context.Context, q Query) (Page, error) {
 	query := url.Values{}
-	for name, value := range map[string]string{"app": q.App, "search": q.Search, "game": q.Game, "sort": string(q.Sort)} {
+	for name, value := range map[string]string{"app": q.App, "search": q.Search, "game": q.Game, "keys": q.Keys, "sort": string(q.Sort)} {
 		if value != "" {
 			query.Set(name, value)
 		}

@@ -55,7 +55,7 @@ func (e *env) register(u *uplink, a *Advert) *entry {
 
 func (a *Advert) game() directory.Game {
 	return directory.Game{
-		App: a.App, ID: text.Fold(a.Id), Label: a.Id, Title: a.Title, Game: a.Label, Host: a.HostName, Rules: a.Rules,
+		App: a.App, ID: text.Fold(a.Id), Label: a.Id, Title: a.Title, Game: a.Label, Keys: a.Keys, Host: a.HostName, Rules: a.Rules,
 		Protocol: int(a.TransportVersion), Players: int(a.Players), MaxPlayers: int(a.Seats), Locked: a.Locked,
 		Running: a.Running, Public: a.Public, Dedicated: a.Dedicated, JoinRunning: a.JoinRunning,
 		Data: room.Encode(&room.Entry{Host: a.Host, Salt: a.Salt}),

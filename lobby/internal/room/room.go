@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster/muster/internal/directory"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -157,6 +158,7 @@ func (r *Room) Clean() error {
 	for _, s := range []*Settings{r.Settings, r.GetMatch().GetSettings()} {
 		if s != nil {
 			s.Label = text.Clean(s.Label, MaxLabel)
+			s.Keys, _ = directory.CleanKeys(s.Keys) // none, if they are unsound
 		}
 	}
 	return errors.Join(

@@ -811,6 +811,7 @@ type Settings struct {
 	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	JoinRunning   bool                   `protobuf:"varint,3,opt,name=join_running,json=joinRunning,proto3" json:"join_running,omitempty"`
 	Content       *Content               `protobuf:"bytes,4,opt,name=content,proto3" json:"content,omitempty"`
+	Keys          string                 `protobuf:"bytes,5,opt,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -871,6 +872,13 @@ func (x *Settings) GetContent() *Content {
 		return x.Content
 	}
 	return nil
+}
+
+func (x *Settings) GetKeys() string {
+	if x != nil {
+		return x.Keys
+	}
+	return ""
 }
 
 // Content names a blob that members fetch from each other.
@@ -2179,6 +2187,7 @@ type Listing struct {
 	Running          bool                   `protobuf:"varint,14,opt,name=running,proto3" json:"running,omitempty"`
 	Dedicated        bool                   `protobuf:"varint,15,opt,name=dedicated,proto3" json:"dedicated,omitempty"`
 	JoinRunning      bool                   `protobuf:"varint,16,opt,name=join_running,json=joinRunning,proto3" json:"join_running,omitempty"`
+	Keys             string                 `protobuf:"bytes,17,opt,name=keys,proto3" json:"keys,omitempty"`
 	Code             string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"`
 	Sealed           []byte                 `protobuf:"bytes,31,opt,name=sealed,proto3" json:"sealed,omitempty"` // a note for the lobby's group
 	unknownFields    protoimpl.UnknownFields
@@ -2325,6 +2334,13 @@ func (x *Listing) GetJoinRunning() bool {
 		return x.JoinRunning
 	}
 	return false
+}
+
+func (x *Listing) GetKeys() string {
+	if x != nil {
+		return x.Keys
+	}
+	return ""
 }
 
 func (x *Listing) GetCode() string {
@@ -2591,12 +2607,13 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
 	"SavedGroup\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12&\n" +
-	"\x04room\x18\x02 \x01(\v2\x12.muster.lobby.RoomR\x04room\"\x88\x01\n" +
+	"\x04room\x18\x02 \x01(\v2\x12.muster.lobby.RoomR\x04room\"\x9c\x01\n" +
 	"\bSettings\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12!\n" +
 	"\fjoin_running\x18\x03 \x01(\bR\vjoinRunning\x12/\n" +
-	"\acontent\x18\x04 \x01(\v2\x15.muster.lobby.ContentR\acontent\"E\n" +
+	"\acontent\x18\x04 \x01(\v2\x15.muster.lobby.ContentR\acontent\x12\x12\n" +
+	"\x04keys\x18\x05 \x01(\tR\x04keys\"E\n" +
 	"\aContent\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
@@ -2691,7 +2708,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"E\n" +
 	"\x05Yield\x12&\n" +
 	"\x04room\x18\x01 \x01(\v2\x12.muster.lobby.RoomR\x04room\x12\x14\n" +
-	"\x05grant\x18\x02 \x01(\fR\x05grant\"\xca\x03\n" +
+	"\x05grant\x18\x02 \x01(\fR\x05grant\"\xde\x03\n" +
 	"\aListing\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05lobby\x18\x02 \x01(\fR\x05lobby\x12\x12\n" +
@@ -2710,6 +2727,7 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\arunning\x18\x0e \x01(\bR\arunning\x12\x1c\n" +
 	"\tdedicated\x18\x0f \x01(\bR\tdedicated\x12!\n" +
 	"\fjoin_running\x18\x10 \x01(\bR\vjoinRunning\x12\x12\n" +
+	"\x04keys\x18\x11 \x01(\tR\x04keys\x12\x12\n" +
 	"\x04code\x18\x1e \x01(\tR\x04code\x12\x16\n" +
 	"\x06sealed\x18\x1f \x01(\fR\x06sealed\"/\n" +
 	"\x05Entry\x12\x12\n" +
