@@ -63,6 +63,7 @@ func (p *player) tryEnter() error {
 func (p *player) enter() *player {
 	p.w.Helper()
 	p.w.ok(p.tryEnter())
+	time.Sleep(time.Second) // whoever comes before a new lobby is published opens a second
 	return p
 }
 
@@ -97,7 +98,6 @@ func TestThreeMembersReturnOnNewAddressesInAnyOrderWithoutTheFounder(t *testing.
 			}
 			for _, i := range order {
 				equal(w, fmt.Sprint("in the order ", order, ", that ", names[i], " hosts"), all[i].enter().now().IsHost(), i == order[0])
-				time.Sleep(time.Second)
 			}
 			if order == nil {
 				w.enterAtOnce(all[1:]...)
@@ -167,7 +167,6 @@ func TestARemovedMemberIsRefusedAndNeverDialled(t *testing.T) {
 
 		// Dee opens the group first. Bob knows better than to go there, and in the end Dee is told.
 		dee.enter()
-		time.Sleep(time.Second)
 		equal(w, "that Bob opens his own", bob.enter().now().IsHost(), true)
 		dee.until("turned away", func(s State) bool {
 			if link, _ := dee.Mesh().Peer(bob.key()); link.Addr.IsValid() || len(s.Members) > 1 {

@@ -12,7 +12,6 @@ package lobby
 import (
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"log/slog"
 	"sync"
 
@@ -208,6 +207,3 @@ func randomBytes(n int) []byte {
 	rand.Read(b)
 	return b
 }
-
-// randomID is never zero.
-func randomID() uint64 { return max(1, binary.BigEndian.Uint64(randomBytes(8))) }

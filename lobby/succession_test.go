@@ -166,9 +166,9 @@ func TestWhoeverWasOfflineComesBackAsAMember(t *testing.T) {
 			time.Sleep(20 * time.Second)
 			all[offline].computer.Restore()
 			w.agree(all...)
+			time.Sleep(2 * time.Second)
 			equal(w, "the host", all[0].now().Host, all[host].key())
 			equal(w, "notices of a new host", all[offline].heard("", names[host]+" is the host now"), host)
-			time.Sleep(2 * time.Second)
 			w.agree(append(all, w.remote("Dee", simnet.PortRestricted, server).join("ours"))...)
 		})
 	}

@@ -68,8 +68,9 @@ func (e *election) watch(r *replica, noGrant bool) outcome {
 	ahead, othersHear := 0, false
 	for key, p := range r.peers {
 		switch m := r.room.Member(key); {
-		case !r.hears(p), m == nil, m.Away:
-			// To go over to another side of a partition would desert those whom only this side knows.
+		case !r.hears(p), (m == nil || m.Away) && (key != Key(r.room.Host) || !p.follows(key)):
+			// To go over to another side of a partition would desert those whom only this side knows, unless
+			// this side's host has yielded to it.
 		case p.follows(key):
 			if successor == nil || senior(r.standingOf(p), r.standingOf(successor)) {
 				successor = p

@@ -155,7 +155,7 @@ func (h *host) callRoll(own *Stance) {
 			if h.absence.cutOff {
 				return h.absence.began.Sub(p.present) >= d
 			}
-			return !(p.live && p.follows(h.self)) && h.elapsed(p.present, d)
+			return (!p.live || !p.follows(h.self)) && h.elapsed(p.present, d)
 		}
 		awaited = awaited || seated && m.Playing && !absent(seatHeld) && !p.left()
 		switch {

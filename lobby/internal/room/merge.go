@@ -128,7 +128,7 @@ func (h *host) onClaim(p *peer, theirs *Room) (yield bool) {
 	for _, m := range slices.Concat(h.room.Members, h.room.Missing) {
 		if key := Key(m.Key); key != h.self && key != p.key {
 			others++
-			if h.peer(key).follows(h.self) && !m.Away {
+			if o := h.peer(key); o.live && o.follows(h.self) && !m.Away { // a silent one's word may be from before a sleep
 				followers++
 			}
 		}

@@ -158,6 +158,25 @@ func TestTheLowestSeatSucceedsOnTheDeadlineAndTheOldHostYieldsOnItsReturn(t *tes
 	b.hosts(1, 1, 1, 1)
 }
 
+func TestAMemberFollowsTheHostThatItsOwnYieldedToThoughTheirLinkComesLate(t *testing.T) {
+	b := newBench(t, 3)
+	b.silent[0], b.outage[0] = b.now, transport.Outage{Start: b.now}
+	b.pass(time.Minute)
+	b.hosts(0, 1, 1)
+
+	// The last room of a host who yields arrives before its new stance.
+	last := proto.CloneOf(b.nodes[1].room)
+	last.Host = b.nodes[0].room.Host
+	b.nodes[2].onUpdate(&Update{Room: last})
+	b.turn(2)
+	b.nodes[2].peers[keyOf(1)].stance.Host = last.Host
+	b.silent[0] = time.Time{}
+	b.turn(2)
+	if got := b.nodes[2].election; got.host != keyOf(0) || !got.lost.IsZero() {
+		t.Errorf("the election stands at %+v", got)
+	}
+}
+
 func TestAGuestWhoHearsNobodyTakesOverOnlyIfItsOwnNetworkIsSound(t *testing.T) {
 	for host, ownOutage := range []bool{true, false} {
 		b := newBench(t, 2)

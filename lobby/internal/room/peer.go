@@ -43,9 +43,9 @@ type link struct {
 }
 
 func (p *peer) observe(now time.Time, l transport.Peer, self Key) {
-	if l.State == transport.Linked {
+	if l.State == transport.Linked || p.live && l.Heard.IsZero() {
 		p.heard = now
-	} else if p.live && !l.Heard.IsZero() || p.linked && l.Heard.After(p.heard) {
+	} else if p.live || p.linked && l.Heard.After(p.heard) {
 		p.heard = l.Heard
 	}
 	if p.follows(self) && p.heard.After(p.present) {
