@@ -1,13 +1,22 @@
 package desktop
 
 import (
+	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 )
 
 func TestALaterStartReachesTheFirst(t *testing.T) {
 	home := t.TempDir()
+	if runtime.GOOS == "windows" {
+		probe, err := net.Listen("unix", filepath.Join(home, "probe"))
+		if err != nil {
+			t.Skipf("this system has no Unix sockets, as wine has not: %v", err)
+		}
+		probe.Close()
+	}
 	if err := os.WriteFile(filepath.Join(home, socketName), nil, 0o600); err != nil { // as after a crash
 		t.Fatal(err)
 	}
