@@ -3,12 +3,16 @@
 package ui
 
 import (
+	"context"
+	"time"
+
 	"fyne.io/fyne/v2"
 	fynedesktop "fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/systray"
 	"github.com/go-gl/glfw/v3.3/glfw"
 
 	"github.com/muster/muster/app/desktop"
+	"github.com/muster/muster/internal/wait"
 	"github.com/muster/muster/ui/internal/screen"
 )
 
@@ -17,11 +21,14 @@ type realDesktop struct {
 	app  fynedesktop.App
 	tray bool // there was one at the start, which is the only time that Fyne can take it up
 	icon fyne.Resource
+
+	ctx context.Context
+	wake context.CancelFunc // nil unless dozing
 }
 
-func newDesktop(a fyne.App) *realDesktop {
+func newDesktop(ctx context.Context, a fyne.App) *realDesktop {
 	app, ok := a.(fynedesktop.App)
-	return &realDesktop{app: app, tray: ok && desktop.HasTray()}
+	return &realDesktop{ctx: ctx, app: app, tray: ok && desktop.HasTray()}
 }
 
 func (d *realDesktop) HasTray() bool { return d.tray && desktop.HasTray() }
@@ -47,4 +54,23 @@ func (*realDesktop) ShowOnTop(w fyne.Window) {
 	glfw.WindowHint(glfw.Floating, glfw.True)
 	defer glfw.WindowHint(glfw.Floating, glfw.False)
 	w.Show()
+}
+
+// Doze holds Fyne's loop up, which would otherwise look for input sixty times a second with nothing on show.
+// That alone takes more than a hundredth of a core.
+func (d *realDesktop) Doze(on bool) {
+	const nap = 250 * time.Millisecond // the longest that a click on the tray then waits
+	switch {
+	case on && d.wake == nil:
+		var ctx context.Context
+		ctx, d.wake = context.WithCancel(d.ctx)
+		go func() {
+			for ctx.Err() == nil {
+				fyne.DoAndWait(func() { wait.Sleep(ctx, nap) })
+			}
+		}()
+	case !on && d.wake != nil:
+		d.wake()
+		d.wake = nil
+	}
 }

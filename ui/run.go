@@ -26,10 +26,9 @@ func Run(ctx context.Context, player *app.App, target string, calls <-chan strin
 		Migrations: map[string]bool{"fyneDo": true},
 	})
 	a := fyneapp.NewWithID(appID)
-	w := screen.New(a, screen.EngineOf(player), newDesktop(a), target)
-
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	w := screen.New(a, screen.EngineOf(player), newDesktop(ctx, a), target)
 	go w.Follow(ctx, calls)
 	defer context.AfterFunc(ctx, func() { fyne.Do(a.Quit) })()
 	// Reading the fonts leaves 30 MB of garbage, which an idle window would otherwise hold for minutes.

@@ -24,6 +24,8 @@ type Desktop interface {
 	SetTray(Tray)
 	// ShowOnTop shows a new window above all others.
 	ShowOnTop(fyne.Window)
+	// Doze says that nothing is on show, so that input may wait a moment.
+	Doze(bool)
 }
 
 // A Tray is what the icon in the tray shows and does.
@@ -71,7 +73,7 @@ func (p *presence) close() {
 	case w.view.Room == nil:
 		w.Close()
 	case !p.desktop.HasTray():
-		w.confirm(tr("Quit Muster?"), lines(append(consequences(w.view), tr("To stay in the lobby, minimise the window instead."))), tr("Quit"), w.Close)
+		w.confirm(tr("Quit Muster?"), lines(append(consequences(w.view), tr("You leave the lobby. To stay in it, minimise the window instead."))), tr("Quit"), w.Close)
 	case w.view.Preferences.TrayExplained:
 		p.hide()
 	default:
@@ -88,22 +90,33 @@ func (p *presence) quit() {
 		p.open()
 		p.w.confirm(tr("Quit Muster?"), lines(lost), tr("Quit"), p.w.Close)
 	} else {
+		p.desktop.Doze(false)
 		p.w.Close()
 	}
 }
 
 func (p *presence) hide() {
 	p.hidden = true
-	p.w.animate()
+	p.pace()
 	p.w.Hide()
 }
 
 func (p *presence) open() {
 	p.hidden = false
-	p.w.animate()
+	p.pace()
 	p.setBehind(false)
 	p.w.Show()
 	p.w.RequestFocus()
+}
+
+// pace does no more work than what is on show needs.
+func (p *presence) pace() {
+	p.desktop.Doze(p.hidden && p.w.glance.window == nil)
+	if m := p.w.match; m != nil {
+		if m.frames.Stop(); !p.hidden {
+			m.frames.Start()
+		}
+	}
 }
 
 // showState keeps the tray and the window's title up to date.

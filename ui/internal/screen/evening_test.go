@@ -78,7 +78,7 @@ func TestClosingInALobbyHidesInTheTrayAndSaysSoOnce(t *testing.T) {
 	u.presence.close()
 	u.sees("stays in the tray")
 	u.press("Hide")
-	if !u.presence.hidden || u.desktop.quit || u.desktop.tray.Status != "Ada's game · 3 players · 3 shared games" {
+	if !u.presence.hidden || !u.desktop.dozing || u.desktop.quit || u.desktop.tray.Status != "Ada's game · 3 players · 3 shared games" {
 		t.Fatalf("hidden: %t, desktop: %+v", u.presence.hidden, u.desktop)
 	}
 	s.hear("Björn", "are you there")
@@ -249,7 +249,7 @@ func TestTheSmallViewFollowsTheLinksWhileTheWindowIsHidden(t *testing.T) {
 	u.presence.hide()
 	s.view.Room = inLobby(4, 0, shortName).view.Room
 	u.look()
-	if got := strings.Join(u.desktop.onTop.Content().(*kit.Surface).Lines(), " "); !strings.Contains(got, "Дмитрий 59 ms 12% loss") {
+	if got := strings.Join(u.desktop.onTop.Content().(*kit.Surface).Lines(), " "); !strings.Contains(got, "Дмитрий 59 ms 12% loss") || u.desktop.dozing {
 		t.Errorf("it says %s", got)
 	}
 	s.view = atHome().view

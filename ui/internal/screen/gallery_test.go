@@ -96,6 +96,7 @@ func roomExhibits() []exhibit {
 	return []exhibit{
 		{"lobby-alone", inLobby(1, 0, shortName), nil, "works from the internet right now"},
 		{"lobby-no-tracker", withNoTracker(), []string{"Advanced"}, "Use the DHT"},
+		{"lobby-widest-code", inLobby(1, 0, shortName).with(func(v *app.View) { v.Room.Code, v.Room.ID = "4www-wwww-wwww", "4www-wwww-wwww" }), nil, "4www-wwww-wwww"},
 		{"lobby-group", inGroup(0), nil, "you shared OpenTTD"},
 		{"group-members", inGroup(0), []string{"Group"}, "Leave the group"},
 		{"lobby-host", computers, nil, "Waiting for Chiyo"},

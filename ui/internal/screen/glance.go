@@ -30,10 +30,11 @@ func (g *glance) toggle() {
 		}
 	}
 	g.window.Canvas().SetOnTypedKey(g.surface.OnKey)
-	g.window.SetOnClosed(func() { g.window = nil; g.w.update() })
+	g.window.SetOnClosed(func() { g.window = nil; g.w.presence.pace(); g.w.update() })
 	g.window.SetPadded(false)
 	g.window.SetContent(g.surface)
 	if g.update(); g.window != nil {
+		g.w.presence.pace()
 		g.w.presence.desktop.ShowOnTop(g.window)
 	}
 }

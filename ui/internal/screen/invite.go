@@ -35,10 +35,10 @@ func (s *roomScreen) invite() kit.Node {
 	}
 	return card(
 		kit.Row(
-			kit.Text(w.secret(room.Code)).Size(22).Bold(), w.copyButton(copyCode, room.Code), kit.Space(), s.groupButton(),
+			kit.Text(w.secret(room.Code)).Size(22).Bold(), w.copyButton(copyCode, room.Code), kit.Space(),
 			kit.If(len(menu) > 0, kit.Button{Name: "lobby options", Icon: look.More, Small: true, Menu: menu}),
 		).Gap(10),
-		kit.Row(kit.Column(kit.Icon(reach.icon, 14, reach.tone)).Pad(0, 2), kit.Column(kit.Note(w.discreet(reach.text)).Wrap()).Grow(1)).Gap(6).Across(kit.Start),
+		kit.Row(kit.Icon(reach.icon, 14, reach.tone), kit.Column(kit.Note(w.discreet(reach.text)).Wrap()).Grow(1), s.groupButton()).Gap(6),
 		fallback,
 	).Gap(6).Pad(16, 10)
 }
@@ -53,7 +53,7 @@ type reach struct {
 
 func describeReach(v app.View) reach {
 	room, c := v.Room, look.Colours()
-	r := reach{look.Done, c.Good, tr("Send friends this code. It works from the internet right now."), false}
+	r := reach{look.Done, c.Good, tr("This code works from the internet right now."), false}
 	switch {
 	case room.LANOnly:
 		r = reach{look.LAN, c.Muted, tr("Only players on this network can join. They see the game in their list."), false}

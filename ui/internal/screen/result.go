@@ -107,7 +107,7 @@ func standings(world *skirmish.View) kit.Node {
 		column(tr("Units"), tr("The starting army and every unit built: those lost and those alive together.")),
 		column(tr("Lost"), tr("Units that were destroyed, or that went when their side was out.")),
 		column(tr("Alive"), tr("Units left at the end.")),
-	)).Gap(0).Pad(14, 10)
+	).Height(24)).Gap(0).Pad(14, 8)
 
 	rank := func(s skirmish.Side) int {
 		if s.Won {

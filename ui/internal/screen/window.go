@@ -193,18 +193,10 @@ func (w *Window) enterStage() {
 	}
 	if w.view.Stage == app.Playing || w.view.Stage == app.Replaying {
 		w.match = newMatchScreen(w)
-		w.animate()
+		w.presence.pace()
 	}
 }
 
-// animate has the battlefield drawn in every frame, unless the window is hidden.
-func (w *Window) animate() {
-	if w.match != nil {
-		if w.match.frames.Stop(); !w.presence.hidden {
-			w.match.frames.Start()
-		}
-	}
-}
 
 func (w *Window) update() {
 	if w.presence.hidden {
@@ -275,7 +267,7 @@ func (w *Window) typedKey(e *fyne.KeyEvent) {
 	case w.match != nil:
 		w.match.typedKey(e.Name)
 	case w.view.Room != nil && e.Name == fyne.KeyReturn:
-		w.room.chat.open = true
+		w.room.chat.open = w.room.chat.open || w.room.page == healthPage
 		w.focus(w.room.chat.entry)
 	}
 	w.update()
