@@ -22,7 +22,7 @@ type realDesktop struct {
 	tray bool // there was one at the start, which is the only time that Fyne can take it up
 	icon fyne.Resource
 
-	ctx context.Context
+	ctx  context.Context
 	wake context.CancelFunc // nil unless dozing
 }
 

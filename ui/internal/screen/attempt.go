@@ -50,7 +50,7 @@ func (s *attemptScreen) build() kit.Node {
 		content = s.failure(a)
 	case a.Knocking:
 		content = message(s.w.spinner(44), tr("Waiting for the host to let you in"),
-			tr("They see your name, and choose. With their code or invite you would not have to ask."), s.actions(tr("Cancel")))
+			tr("They see your name, and choose. With a new invite from them, you would not have to ask."), s.actions(tr("Cancel")))
 	case a.ReplyCode != "":
 		content = s.replyCode(a)
 	default:

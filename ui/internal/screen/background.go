@@ -157,7 +157,7 @@ func lobbyStatus(v app.View) string {
 	if n := len(v.Room.Shares); n > 0 {
 		shared = trn("%d shared game", "%d shared games", n)
 	}
-	return dotted(v.Room.Title, trn("%d player", "%d players", len(v.Room.Members)), shared,
+	return dotted(lobbyName(v.Room), trn("%d player", "%d players", len(v.Room.Members)), shared,
 		when(v.Stage == app.Playing, tr("In a match")), when(v.Room.Reconnecting || v.Room.CutOff, tr("Reconnecting")))
 }
 

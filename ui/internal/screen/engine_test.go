@@ -110,12 +110,12 @@ type user struct {
 
 type fakeDesktop struct {
 	noTray, quit, dozing bool
-	tray         Tray
-	onTop        fyne.Window
+	tray                 Tray
+	onTop                fyne.Window
 }
 
 func (d *fakeDesktop) HasTray() bool           { return !d.noTray }
-func (d *fakeDesktop) Doze(on bool) { d.dozing = on }
+func (d *fakeDesktop) Doze(on bool)            { d.dozing = on }
 func (d *fakeDesktop) SetTray(t Tray)          { d.tray = t }
 func (d *fakeDesktop) ShowOnTop(w fyne.Window) { d.onTop = w }
 

@@ -391,6 +391,14 @@ func TestAKnockIsAnsweredInOneClickFromEveryScreen(t *testing.T) {
 		s.got(t, "Admit", "0")
 		u.press("decline 0")
 		s.got(t, "Decline", "0")
+		s.change(func(r *app.Room) { r.Knocks = r.Knocks[1:] })
+		if u.look(); u.room.knock.settled.IsZero() {
+			t.Error("a second click would answer the next knock")
+		}
+		u.room.knock.settled = time.Now().Add(time.Hour)
+		if u.look(); !u.surface.Control("admit 1").Disabled() {
+			t.Error("it can be answered before it has settled")
+		}
 	}
 	s := inLobby(1, 0, shortName)
 	u := open(t, s, "")

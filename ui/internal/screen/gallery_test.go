@@ -145,6 +145,7 @@ func matchExhibits() []exhibit {
 		{"match-loading", in(lockstep.Loading, waiting), nil, "to load"},
 		{"match-paused", in(lockstep.Paused, func(v *app.View) { v.Match.PausedBy = longestName(1) }), nil, "Resume"},
 		{"match-reconnecting", in(lockstep.Reconnecting, func(v *app.View) { v.Room.ReplyCode = "code" }), nil, "Play on"},
+		{"match-dropped", in(lockstep.Reconnecting, func(v *app.View) { v.Room.CutOff = true }), nil, "Your connection dropped"},
 		{"match-catching-up", in(lockstep.CatchingUp, func(v *app.View) { v.Match.Progress = 0.4 }), nil, "40%"},
 		{"match-watching", watching, nil, "You are watching"},
 		{"match-menu", inMatch(shortName, lockstep.Running), []string{"menu"}, "Surrender"},

@@ -70,7 +70,7 @@ func describeReach(v app.View) reach {
 		r.text, r.needsInvite = tr("This code works from the internet for friends who use your tracker. Send the others the invite."), true
 	}
 	if room.Guarded {
-		r.text, r.needsInvite = r.text+" "+tr("Since the kick, only the invite spares a newcomer from knocking."), true
+		r.text, r.needsInvite = r.text+" "+tr("Since someone was removed, newcomers with the code knock first."), true
 	}
 	if room.ID != room.Code {
 		r.text += " " + trf("On this network “%s” works too.", cmp.Or(when(v.Preferences.Streaming, hiddenText), room.ID))

@@ -59,6 +59,6 @@ func (w *Window) called(target string) {
 	case w.view.Room == nil:
 		join()
 	case target != w.view.Room.Invite:
-		w.confirm(tr("Join another game?"), lines(append([]string{trf("You leave “%s”.", w.view.Room.Title)}, consequences(w.view)...)), tr("Leave and join"), join)
+		w.confirm(tr("Join another game?"), lines(append([]string{trf("You leave “%s”.", lobbyName(w.view.Room))}, consequences(w.view)...)), tr("Leave and join"), join)
 	}
 }

@@ -28,6 +28,7 @@ const roomyWidth = 1200
 type roomScreen struct {
 	w                 *Window
 	page              roomPage
+	knock             shownKnock
 	chat              chat
 	reply             string // a reply code found on the clipboard
 	declined          bool   // the offer of the invite's server
@@ -86,7 +87,7 @@ func (s *roomScreen) topBar(withChat bool) kit.Node {
 	changedShares := len(sharesOnlyIn(room, s.sharesSeen)) + len(sharesOnlyIn(s.sharesSeen, room))
 	return bar(
 		kit.Button{Label: tr("Leave"), Icon: look.Back, Weight: kit.Quiet, OnPress: w.leave},
-		kit.Column(heading(room.Title), kit.Note(describeRoom(room)).Size(12)).Grow(1),
+		kit.Column(heading(lobbyName(room)), kit.Note(describeRoom(room)).Size(12)).Grow(1),
 		kit.Row(
 			link(skirmishPage, look.Flag, "Skirmish"), link(sharesPage, look.Share, tr("Shared games"), unreadMark(changedShares)),
 			link(healthPage, look.Pulse, tr("Connections")),
@@ -97,6 +98,14 @@ func (s *roomScreen) topBar(withChat bool) kit.Node {
 	).Pad(10, 0)
 }
 
+// lobbyName prefers a group's name, since the title was chosen by whoever first hosted it.
+func lobbyName(room *app.Room) string {
+	if room.Group != nil {
+		return room.Group.Name
+	}
+	return room.Title
+}
+
 func describeRoom(room *app.Room) string {
 	host := tr("Dedicated server")
 	if m, ok := room.Member(room.Host); ok {
@@ -104,11 +113,7 @@ func describeRoom(room *app.Room) string {
 	} else if !room.Dedicated {
 		host = ""
 	}
-	var group string
-	if room.Group != nil && room.Group.Name != room.Title {
-		group = room.Group.Name
-	}
-	return dotted(group, when(room.LANOnly, tr("LAN only")), when(room.Public, tr("Listed publicly")), when(room.Locked, tr("Has a password")), host)
+	return dotted(when(room.LANOnly, tr("LAN only")), when(room.Public, tr("Listed publicly")), when(room.Locked, tr("Has a password")), host)
 }
 
 // banner is the one thing about the lobby that most needs the player's attention, if any does.

@@ -60,12 +60,16 @@ func (s *matchScreen) reconnecting(leave kit.Node) *kit.Box {
 			w.codeBox(room.ReplyCode),
 		).Gap(8)
 	}
+	cause := tr("The other players cannot be heard.")
+	if room := w.view.Room; room != nil && (room.CutOff || room.Health.Verdict.Culprit == room.Self) {
+		cause = tr("Your connection dropped. Check the cable or Wi-Fi.")
+	}
 	// Only a player who simulates the whole match can go on alone.
 	_, playing := s.me()
 	mode := w.view.Match.Mode
 	independent := playing && mode != app.Snapshot && mode != app.State && w.view.Room != nil && !w.view.Room.Dedicated
 	return message(w.spinner(36), tr("Reconnecting"),
-		tr("You are cut off from the other players. Check your network: your seat is kept, and you rejoin by yourself."),
+		cause+" "+tr("Your seat is kept, and you rejoin by yourself."),
 		code,
 		kit.Row(leave, kit.If(independent, kit.Button{Label: tr("Play on without them"), OnPress: w.engine.Match.PlayOn})).Gap(8),
 	)

@@ -197,7 +197,6 @@ func (w *Window) enterStage() {
 	}
 }
 
-
 func (w *Window) update() {
 	if w.presence.hidden {
 		return
