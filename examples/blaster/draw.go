@@ -44,7 +44,7 @@ func (b *blaster) Draw(screen *ebiten.Image) {
 			vector.DrawFilledRect(screen, x-rules.Radius, y+rules.Radius+4, 2*rules.Radius*s.Props[0]/rules.FullHealth, 3, colour, false)
 			ebitenutil.DebugPrintAt(screen, who.Name, int(x)-3*len([]rune(who.Name)), int(y)-rules.Radius-18)
 		case rules.Bolt:
-			vector.DrawFilledCircle(screen, x, y, 4, colour, false)
+			vector.StrokeLine(screen, x, y, s.Props[0], s.Props[1], 3, colour, false)
 		case rules.Score:
 			board += fmt.Sprintf("   %s: %.0f", who.Name, s.Props[0])
 		}

@@ -34,10 +34,7 @@ const sparkTime = 250 * time.Millisecond
 func (b *blaster) start(m *game.Match) (_ match.Session[authority.Status], err error) {
 	world := rules.New(m.Seats())
 	b.seen = nil
-	b.session, err = m.Authority(world, authority.Config{
-		Mode: authority.State, Kinds: rules.Kinds, Predict: rules.Predict, Interest: world.Interest,
-		TickRate: rules.TickRate, SendRate: 30, Precision: 0.25,
-	})
+	b.session, err = m.Authority(world, world.Config())
 	return b.session, err
 }
 

@@ -265,7 +265,7 @@ func (c *client) command(now time.Duration, v verb, ids []ID, data []byte) error
 		return ErrFull // half is kept back, so that a paused game can always be resumed
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	p.commands, p.stale = append(p.commands, command{Command{c.bulletin.seat, ids, slices.Clone(data)}, v, p.frame + 1}), true
+	p.commands, p.stale = append(p.commands, command{Command: Command{Seat: c.bulletin.seat, Entities: ids, Data: slices.Clone(data)}, verb: v, frame: p.frame + 1, shown: c.replica.shown}), true
 	c.news = true
 	return nil
 }

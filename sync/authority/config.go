@@ -68,6 +68,10 @@ type Config struct {
 	// own is in ascending order of ID, and must stay so. With nil, nothing is predicted.
 	Predict func(own []Entity, control []byte, commands []Command)
 
+	// Rewind is how far back [Command.Saw] can go, at most a second; 0 keeps no past. It has to cover a round trip and
+	// about four updates. It is also how long after reaching cover a player can still be hit.
+	Rewind time.Duration
+
 	LoadTimeout time.Duration // how long the start waits for a player; 0 means 30 s
 	// Patience is how long a client waits for a silent authority, and a dedicated one for vanished
 	// players; 0 means 30 s, and a negative value for ever. It starts afresh when this computer
@@ -100,6 +104,8 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("authority: Bandwidth must be at least %d bytes a second", minBandwidth)
 	case c.Ticks < 0 || c.LoadTimeout < 0:
 		return c, errors.New("authority: Ticks and LoadTimeout must not be negative")
+	case c.Rewind < 0 || c.Rewind > time.Second:
+		return c, fmt.Errorf("authority: a Rewind of %v is not between 0 and 1s", c.Rewind)
 	case !(c.Precision > 0 && c.Snap > 0 && c.Extent >= c.Precision && 2*c.Extent/c.Precision <= maxSteps):
 		return c, fmt.Errorf("authority: Extent, Precision and Snap must be positive, with at most %d steps across the world", maxSteps)
 	case len(c.Kinds) == 0 || len(c.Kinds) > MaxKinds:

@@ -59,6 +59,8 @@ type Command struct {
 	// seat does not own, and drops the command if that leaves none.
 	Entities []ID
 	Data     []byte
+	// Saw is what the player was looking at, on an authority with [Config.Rewind].
+	Saw Sight
 }
 
 // A World is a Game's description of itself.

@@ -33,6 +33,7 @@ type server struct {
 	stats *Stats
 
 	world    world
+	past     *past // nil if the game does not rewind
 	bulletin bulletin
 	remotes  []*remote // in order of seat
 	seating  seating
@@ -47,7 +48,7 @@ type server struct {
 }
 
 func newServer(s *schema, game Game, instance uint32, stats *Stats, post func(transport.Key, []byte)) *server {
-	sv := &server{schema: s, game: game, post: post, stats: stats, world: world{schema: s}, seating: seating{}}
+	sv := &server{schema: s, game: game, post: post, stats: stats, world: world{schema: s}, past: newPast(s), seating: seating{}}
 	sv.bulletin = bulletin{version: 1, instance: instance, pausedBy: transport.NoSeat}
 	for _, p := range s.Players {
 		sv.seating[p.Seat] = &holder{key: p.Key}
@@ -217,6 +218,9 @@ func (s *server) step(now time.Duration, f frame) {
 		s.err = err
 		return
 	}
+	if s.past != nil {
+		s.past.add(f, s.world.described.Entities)
+	}
 	for _, c := range s.remotes {
 		if running {
 			s.gatherEvents(c)
@@ -317,6 +321,7 @@ func (s *server) vet(dst []Command, commands []command) []Command {
 			s.stats.Rejected++
 		}
 		if c.verb == verbGame && (named == 0 || len(c.Entities) > 0) {
+			c.Saw = Sight{s.past, c.shown}
 			dst = append(dst, c.Command)
 		}
 	}

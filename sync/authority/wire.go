@@ -11,7 +11,7 @@ import (
 
 // Every message opens with four bits of version and four of type, and is sent unreliably: whatever
 // must arrive is repeated until it is acknowledged. docs/protocol/authority.md has the layouts.
-const protocolVersion = 1
+const protocolVersion = 2
 
 type messageType uint8
 
@@ -27,6 +27,7 @@ const (
 const (
 	orderSmall = 0
 	orderCount = 3
+	orderLag   = 7
 	orderLarge = 10
 )
 
@@ -112,8 +113,12 @@ const (
 type command struct {
 	Command
 	verb  verb
-	frame frame // when the client predicted it
+	frame frame   // when the client predicted it
+	shown float64 // the frame that was being drawn
 }
+
+// lagUnits to a frame say how far shown is before frame.
+const lagUnits = 16
 
 // controlCopies is how many frames' controls an input holds. Older ones would come too late.
 const controlCopies = 6
@@ -150,6 +155,7 @@ func (in *input) write(w *bitpack.Writer) {
 	for _, c := range in.commands {
 		w.Uint(int64(c.verb), orderSmall)
 		w.Int(int64(in.frame-c.frame), orderCount)
+		w.Uint(int64(max(float64(c.frame)-c.shown, 0)*lagUnits), orderLag)
 		w.Uint(int64(len(c.Entities)), orderCount)
 		next := int64(0)
 		for _, id := range c.Entities {
@@ -179,6 +185,7 @@ func readInput(r *bitpack.Reader) (in input) {
 	}
 	for range n {
 		c := command{verb: verb(r.Count(orderSmall, int(verbResume))), frame: in.frame - frame(r.Int(orderCount))}
+		c.shown = float64(c.frame) - float64(r.Uint(orderLag))/lagUnits
 		next := int64(0)
 		for range r.Count(orderCount, MaxSubjects) {
 			if next += r.Uint(orderSmall) + 1; !r.Check(next <= 1<<32) {

@@ -57,7 +57,7 @@ func recordSample(t *testing.T, mode Mode, path string) {
 	}
 }
 
-func samplePath(mode Mode) string { return fmt.Sprintf("testdata/%v-v1.txt", mode) }
+func samplePath(mode Mode) string { return fmt.Sprintf("testdata/%v-v2.txt", mode) }
 
 func readSample(t testing.TB, mode Mode) (lines []line) {
 	text, err := os.ReadFile(samplePath(mode))
@@ -98,7 +98,7 @@ func replay(t testing.TB, mode Mode, lines []line) (*rig, *end) {
 	return r, e
 }
 
-func TestVersion1IsStillUnderstood(t *testing.T) {
+func TestTheRecordedMatchesAreStillUnderstood(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode Mode) {
 		if *recordAnew {
 			recordSample(t, mode, samplePath(mode))
@@ -122,7 +122,7 @@ func TestAnotherVersionIsToldSo(t *testing.T) {
 		e.receive(0, data)
 	}
 	r.server.receive(0, sender{key: keyOf(0), seat: 0}, []byte{(protocolVersion + 1) << 4, 1, 0, 0, 0})
-	if e.err == nil || !strings.Contains(e.err.Error(), "version 2 and this one version 1") {
+	if e.err == nil || !strings.Contains(e.err.Error(), "version 3 and this one version 2") {
 		t.Error(e.err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/sync/authority"
 	"github.com/muster/muster/transport"
@@ -13,7 +14,7 @@ import (
 
 // Sizes are in pixels, and speeds in pixels a tick.
 const (
-	Version       = "1"
+	Version       = "2"
 	TickRate      = 60
 	Width, Height = 800, 560
 	Radius        = 14
@@ -21,10 +22,14 @@ const (
 	Sight         = 300
 	FullHealth    = 3
 	Goal          = 5
+	// Rewind makes up for about 250 ms of round trip.
+	Rewind = 400 * time.Millisecond
 
-	speed, boltSpeed = 3, 9
+	speed = 3
 	headroom         = 50 // for the scores and a name
 	reloadTicks      = 20
+	boltTicks = 6 // for which a shot is seen
+	shieldTicks = 30 // after a spawn; longer than Rewind, so nobody is hit where they fell
 )
 
 // The kinds of entity, and one of event.
@@ -36,10 +41,11 @@ const (
 )
 
 // Kinds declares them. The one property of an avatar is its health, and of a score its points.
+// A bolt strikes at once, and its two are where it ends.
 var Kinds = []authority.Kind{
 	Avatar: {Predicted: true, Props: []authority.Prop{{Max: FullHealth}}},
 	Score:  {Props: []authority.Prop{{Max: Goal}}},
-	Bolt:   {Tolerance: 1},
+	Bolt:   {Props: []authority.Prop{{Min: -Sight, Max: Width + Sight}, {Min: -Sight, Max: Height + Sight}}},
 	Spark:  {},
 }
 
@@ -100,13 +106,13 @@ type World struct {
 
 type player struct {
 	pos                   authority.Vec
-	health, score, reload int
+	health, score, reload, shield int
 	away                  bool
 }
 
 type bolt struct {
 	authority.Entity
-	step authority.Vec
+	ticksLeft int
 }
 
 // New returns a world with these players in it.
@@ -116,8 +122,17 @@ func New(seats []transport.Seat) *World {
 	return w
 }
 
+// Config describes Blaster to the library.
+func (w *World) Config() authority.Config {
+	return authority.Config{
+		Mode: authority.State, Kinds: Kinds, Predict: Predict, Interest: w.Interest,
+		TickRate: TickRate, SendRate: 30, Precision: 0.25, Rewind: Rewind,
+	}
+}
+
 func (p *player) spawn() {
 	p.pos, p.health = authority.Vec{X: 40 + rand.Float32()*(Width-80), Y: 60 + float32(rand.IntN(2))*(Height-120)}, FullHealth
+	p.shield = shieldTicks
 }
 
 // Advance runs one tick.
@@ -135,42 +150,52 @@ func (w *World) Advance(s authority.Step) {
 	for _, c := range s.Controls {
 		p := w.players[c.Seat]
 		walk(&p.pos, c.Data)
-		p.reload = max(p.reload-1, 0)
+		p.reload, p.shield = max(p.reload-1, 0), max(p.shield-1, 0)
 	}
+	for i := range w.bolts {
+		w.bolts[i].ticksLeft--
+	}
+	w.bolts, w.sparks = slices.DeleteFunc(w.bolts, func(b bolt) bool { return b.ticksLeft == 0 }), w.sparks[:0]
 	for _, c := range s.Commands {
 		if p := w.players[c.Seat]; p.reload == 0 && len(c.Data) == 1 {
 			w.lastID, p.reload = w.lastID+1, reloadTicks
-			e := authority.Entity{ID: w.lastID, Kind: Bolt, Owner: c.Seat, Pos: p.pos}
-			w.bolts = append(w.bolts, bolt{e, toward(float64(c.Data[0])*math.Pi/128, boltSpeed)})
+			end := w.fire(c)
+			e := authority.Entity{ID: w.lastID, Kind: Bolt, Owner: c.Seat, Pos: p.pos, Props: [authority.MaxProps]float32{end.X, end.Y}}
+			w.bolts = append(w.bolts, bolt{e, boltTicks})
+			w.sparks = append(w.sparks, authority.Entity{Kind: Spark, Owner: transport.NoSeat, Pos: end})
 		}
 	}
-	w.sparks = w.sparks[:0]
-	for i := range w.bolts {
-		b := &w.bolts[i]
-		b.Pos.X, b.Pos.Y = b.Pos.X+b.step.X, b.Pos.Y+b.step.Y
-	}
-	w.bolts = slices.DeleteFunc(w.bolts, func(b bolt) bool {
-		hit := w.hit(b)
-		if hit {
-			w.sparks = append(w.sparks, authority.Entity{Kind: Spark, Owner: transport.NoSeat, Pos: b.Pos})
-		}
-		return hit
-	})
 }
 
-// hit reports whether a bolt has struck something, and does the damage.
-func (w *World) hit(b bolt) bool {
+// fire follows a shot until it strikes something or is out of sight, and returns where that is.
+func (w *World) fire(c authority.Command) authority.Vec {
+	const stride = 4
+	at, step := w.players[c.Seat].pos, toward(float64(c.Data[0])*math.Pi/128, stride)
+	for range Sight / stride {
+		at.X, at.Y = at.X+step.X, at.Y+step.Y
+		if w.hit(c, at) || slices.ContainsFunc(Pillars, func(p authority.Vec) bool { return distance(p, at) < PillarRadius }) {
+			break
+		}
+	}
+	return at
+}
+
+// hit reports whether the shooter saw someone at a place, and does the damage.
+func (w *World) hit(c authority.Command, at authority.Vec) bool {
 	for seat, p := range w.players {
-		if seat != b.Owner && !p.away && distance(p.pos, b.Pos) < Radius+4 {
+		pos, seen := c.Saw.Pos(AvatarID(seat))
+		if !seen {
+			pos = p.pos
+		}
+		if seat != c.Seat && !p.away && p.shield == 0 && distance(pos, at) < Radius+4 {
 			if p.health--; p.health == 0 {
-				w.players[b.Owner].score++
+				w.players[c.Seat].score++
 				p.spawn()
 			}
 			return true
 		}
 	}
-	return b.Pos.X < 0 || b.Pos.X > Width || b.Pos.Y < 0 || b.Pos.Y > Height ||
-		slices.ContainsFunc(Pillars, func(p authority.Vec) bool { return distance(p, b.Pos) < PillarRadius })
+	return false
 }
 
 // Describe lists what exists.

@@ -28,8 +28,8 @@ func TestFiveKnockoutsWin(t *testing.T) {
 		if tick > 2*Goal*FullHealth*reloadTicks {
 			t.Fatalf("the score is only %d", w.players[0].score)
 		}
-		w.players[0].pos, w.players[1].pos = authority.Vec{X: 100, Y: 50}, authority.Vec{X: 500, Y: 50}
-		w.Advance(authority.Step{Controls: []authority.Control{{}}, Commands: []authority.Command{{Data: []byte{0}}}})
+		w.players[0].pos, w.players[1].pos = authority.Vec{X: 100, Y: 50}, authority.Vec{X: 350, Y: 50}
+		w.Advance(authority.Step{Controls: []authority.Control{{}, {Seat: 1}}, Commands: []authority.Command{{Data: []byte{0}}}})
 		out = authority.World{}
 		w.Describe(&out)
 	}
