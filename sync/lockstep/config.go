@@ -21,6 +21,8 @@ const (
 	MaxPlayers = wire.MaxPlayers
 	// MaxInput is how many bytes of one player's input a tick carries.
 	MaxInput = wire.MaxInput
+	// MaxLocalPlayers is how many can share one computer, and so one seat.
+	MaxLocalPlayers = 4
 
 	maxSettings = 1 << 20
 
@@ -82,6 +84,8 @@ type Config struct {
 	// Held says that input is a state, such as the keys that are down, which stands until the next Submit.
 	// Otherwise it is orders, and each is applied once.
 	Held bool
+	// LocalPlayers is the most who play at one computer; see [Session.SubmitFor]. Zero means one.
+	LocalPlayers int
 	// PredictionWindow is how far Rollback runs on guesses before it waits: from a tick to 2 seconds. Zero means half a second.
 	PredictionWindow time.Duration
 	// DropTimeout is how long the match waits for a player who has fallen silent: from half a second to a minute.
@@ -141,7 +145,7 @@ func (c Config) delay() pacing.Delay {
 
 // setup sums up what must be the same for everyone.
 func (c Config) setup(first wire.Frame) wire.Setup {
-	options := fmt.Appendf(nil, "%d %d %d %t %d %d %x %d", c.Mode, c.TickRate, c.Ticks, c.Held, c.PredictionWindow, c.DropTimeout, c.Server[:], first.World.Playing)
+	options := fmt.Appendf(nil, "%d %d %d %t %d %d %d %x %d", c.Mode, c.TickRate, c.Ticks, c.Held, c.LocalPlayers, c.PredictionWindow, c.DropTimeout, c.Server[:], first.World.Playing)
 	if c.Server.IsZero() {
 		for _, p := range c.Players {
 			options = append(options, p.Key[:]...)
@@ -155,6 +159,7 @@ func (c Config) normalized(self transport.Key) (Config, error) {
 	c.TickRate = cmp.Or(c.TickRate, 30)
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, 30*time.Second)
 	c.Patience = cmp.Or(c.Patience, 30*time.Second)
+	c.LocalPlayers = cmp.Or(c.LocalPlayers, 1)
 	c.PredictionWindow = cmp.Or(c.PredictionWindow, 500*time.Millisecond)
 	if c.Mode == Rollback {
 		c.DropTimeout = cmp.Or(c.DropTimeout, rollbackDrop)
@@ -182,6 +187,8 @@ func (c Config) checkMatch(self transport.Key) error {
 		return fmt.Errorf("a PredictionWindow of %v is not between a tick and 2s", c.PredictionWindow)
 	case c.DropTimeout < time.Second/2 || c.DropTimeout > time.Minute:
 		return fmt.Errorf("a DropTimeout of %v is not between 500ms and 1m", c.DropTimeout)
+	case c.LocalPlayers < 1 || c.LocalPlayers > MaxLocalPlayers:
+		return fmt.Errorf("LocalPlayers is %d, and not between 1 and %d", c.LocalPlayers, MaxLocalPlayers)
 	case c.InputDelay > time.Second:
 		return fmt.Errorf("an InputDelay of %v is over the limit of 1s", c.InputDelay)
 	case len(c.Rules) > wire.MaxRules:

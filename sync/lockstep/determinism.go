@@ -30,7 +30,8 @@ func CheckDeterminism(newGame func() Game, steps iter.Seq[Step]) error {
 		after := state.Append(nil, straight)
 
 		// The wrong guess is that nobody did anything.
-		rolled.Advance(Step{Tick: step.Tick})
+		rolled.Advance(Step{Tick: step.Tick, Guess: true})
+		step.Guess, step.Again = !step.Guess, !step.Again // which must make no difference
 		for _, again := range []struct {
 			game Game
 			how  string

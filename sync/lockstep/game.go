@@ -24,6 +24,10 @@ type Step struct {
 	Inputs []Input
 	// Joined, Left and Surrendered take effect before Inputs. Those who start the match are not in Joined.
 	Joined, Left, Surrendered []transport.Seat
+	// Guess says that some input has not come yet, so the tick is run again if that turns out otherwise. Without it
+	// the tick is final. Again says that this computer has run the tick before. They are for sounds and the like,
+	// and differ between computers, so the game's state must not depend on them.
+	Guess, Again bool
 }
 
 // An Input is what one player does in one tick: their held state, or the orders submitted for that tick,

@@ -43,6 +43,7 @@ type runner struct {
 	confirmed wire.Frame
 	ahead     []wire.Frame // run on guesses; the game is in the state of the last
 	rollbacks int
+	furthest  clock.Tick // the most ticks that the game has ever run
 }
 
 func newRunner(game Game, cfg Config) (*runner, error) {
@@ -85,7 +86,7 @@ func (r *runner) run(w work, tired func() bool) outcome {
 		}
 	}
 	for i := len(r.ahead); i < len(w.turns) && !r.current().World.Over && (i <= reached || !tired()); i++ {
-		r.ahead = append(r.ahead, r.next(r.current(), w.turns[i]))
+		r.ahead = append(r.ahead, r.next(r.current(), w.turns[i], i >= w.firm))
 	}
 	o.err = checkSize(r.current())
 	if firm := min(w.firm, len(r.ahead)); firm > 0 {
@@ -104,12 +105,14 @@ func checkSize(f *wire.Frame) error {
 }
 
 // next runs one turn on the game, which must be in the state of before.
-func (r *runner) next(before *wire.Frame, t wire.Turn) wire.Frame {
+func (r *runner) next(before *wire.Frame, t wire.Turn, guess bool) wire.Frame {
 	f := wire.Frame{At: before.At + 1, World: before.World, State: before.State, Checksum: before.Checksum, Turn: t}
 	f.Events = f.World.Apply(t, r.held)
 	if !f.World.Paused && !f.World.Stopped {
 		f.Step = f.World.Next(r.held)
-		r.game.Advance(stepOf(f.World.Tick-1, f.Step))
+		step := stepOf(before.World.Tick, f.Step)
+		step.Guess, step.Again, r.furthest = guess, step.Tick < r.furthest, max(r.furthest, f.World.Tick)
+		r.game.Advance(step)
 		f.State = state.Append(make([]byte, 0, len(before.State)+len(before.State)/16), r.game)
 		f.Checksum = state.Sum(f.State)
 		ender, ends := r.game.(interface{ Over() bool })

@@ -38,6 +38,7 @@ type Session struct {
 	node     *node
 	channels *channels
 	disk     *disk
+	local    localInput
 	reached  wire.Frame // by the runner, guesses included
 	shown    statusKey  // as of the last Update
 }
@@ -58,7 +59,7 @@ func Start(ctx context.Context, mesh *transport.Mesh, game Game, c Config) (*Ses
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{began: time.Now(), ready: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+	s := &Session{local: localInput{players: c.LocalPlayers}, began: time.Now(), ready: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 	if s.runner, err = newRunner(game, c); err != nil {
 		return nil, err
 	}
@@ -77,10 +78,17 @@ func Start(ctx context.Context, mesh *transport.Mesh, game Game, c Config) (*Ses
 
 // Submit gives this player's input: orders to apply once or, with [Config.Held], the state from now on.
 // It copies the input. Orders given while loading, paused or reconnecting wait until the match runs.
-func (s *Session) Submit(input []byte) error {
+func (s *Session) Submit(input []byte) error { return s.SubmitFor(0, input) }
+
+// SubmitFor is Submit for one of the [Config.LocalPlayers] at this computer, from 0, who share its [MaxInput] equally.
+func (s *Session) SubmitFor(local int, input []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.node.submit(input, s.runner.held)
+	data, err := s.local.pack(local, input, s.runner.held)
+	if err != nil {
+		return err
+	}
+	return s.node.submit(data, s.runner.held)
 }
 
 // SetPaused pauses the match for everyone, or resumes it, whoever paused it.
