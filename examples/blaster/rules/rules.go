@@ -25,10 +25,10 @@ const (
 	// Rewind makes up for about 250 ms of round trip.
 	Rewind = 400 * time.Millisecond
 
-	speed = 3
-	headroom         = 50 // for the scores and a name
-	reloadTicks      = 20
-	boltTicks = 6 // for which a shot is seen
+	speed       = 3
+	headroom    = 50 // for the scores and a name
+	reloadTicks = 20
+	boltTicks   = 6  // for which a shot is seen
 	shieldTicks = 30 // after a spawn; longer than Rewind, so nobody is hit where they fell
 )
 
@@ -105,9 +105,9 @@ type World struct {
 }
 
 type player struct {
-	pos                   authority.Vec
+	pos                           authority.Vec
 	health, score, reload, shield int
-	away                  bool
+	away                          bool
 }
 
 type bolt struct {
