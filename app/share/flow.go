@@ -197,22 +197,30 @@ func (e *serverEnd) answer(conn netio.UDPConn, data []byte, from netip.AddrPort)
 	t, port := e.t, Port{UDP, from.Port()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, known := e.hosted.target(port)
-	switch {
-	case known:
-	case e.hosted.follows: // It may have opened the port just now.
+	_, shared := e.hosted.target(port)
+	if !shared && e.answered[port.Number].from != from {
 		t.mu.Unlock()
-		t.look(e.hosted)
+		games := t.isGames(e.hosted, port.Number, conn.LocalAddr())
 		t.mu.Lock()
-		_, known = e.hosted.target(port)
-	case e.answered[port.Number].from == from:
-		known = true
-	case len(e.answered) < MaxPorts && t.mayLeadTo(port) == nil:
-		e.answered[port.Number], known = answerer{from, conn}, true
+		if _, shared = e.hosted.target(port); !shared && games && len(e.answered) < MaxPorts && t.mayLeadTo(port) == nil {
+			e.answered[port.Number] = answerer{from, conn}
+		}
 	}
-	if known && e.peer.flows[e.key] == e.flow {
+	if (shared || e.answered[port.Number].from == from) && e.peer.flows[e.key] == e.flow {
 		e.send(port.Number, data)
 	}
+}
+
+// isGames reports whether a UDP port that is not shared, and has sent to player, may be taken for the game's.
+func (t *Tunnel) isGames(h *hosted, port uint16, player netip.AddrPort) bool {
+	program, picked := h.locator.(*followed)
+	if !picked {
+		return true
+	}
+	t.look(h) // It may have opened the port to everyone just now.
+	h.looking.Lock()
+	defer h.looking.Unlock()
+	return program.Talks(port, player)
 }
 
 // forgetClosed drops the ports that have closed since they answered, before another program can take one.

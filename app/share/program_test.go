@@ -156,6 +156,16 @@ func TestOnlyTheFollowedProgramMayAnswer(t *testing.T) {
 		client.say(client.hear())
 		said, _ := own.hear()
 		equal(t, "answer", said, "welcome")
+
+		connected := ada.udpAt("127.0.0.1:40001")
+		ada.ps.mu.Lock()
+		ada.ps.sockets = append(ada.ps.sockets, program.Socket{PID: game, UDP: true, Addr: connected.LocalAddr(), Peer: player})
+		ada.ps.mu.Unlock()
+		ada.binds(game, "127.0.0.1:40002").say("from its console", player)
+		connected.say("for you alone", player)
+		client.say(client.hear())
+		said, _ = connected.hear()
+		equal(t, "answer from a connected socket", said, "for you alone")
 	})
 }
 

@@ -37,6 +37,7 @@ func Follow(t Table, p Program) *Follower {
 // Ports returns what the program has open now. It has nothing while it is not running, or if the table cannot be read.
 func (f *Follower) Ports() []Port {
 	own, _ := f.table.Sockets(f.program.PID)
+	own = slices.DeleteFunc(own, func(s Socket) bool { return !s.listens() })
 	if len(own) > 0 && slices.Equal(own, f.seen) && time.Since(f.surveyed) < surveyEvery {
 		return f.ports
 	}
@@ -56,6 +57,12 @@ func (f *Follower) Ports() []Port {
 	return f.ports
 }
 
+// Talks reports whether the program has a UDP socket at that port for peer alone, as some servers have for each player.
+func (f *Follower) Talks(port uint16, peer netip.AddrPort) bool {
+	own, _ := f.table.Sockets(f.program.PID)
+	return slices.ContainsFunc(own, func(s Socket) bool { return s.Addr.Port() == port && s.Peer == peer })
+}
+
 // same reports whether a process is the followed program, and listens.
 func (f *Follower) same(pid int32, sockets []Socket) (Program, bool) {
 	p, err := look(f.table, pid, sockets)
@@ -69,7 +76,7 @@ func exclusive(own, all []Socket) (ports []Port) {
 			return slices.ContainsFunc(all, func(other Socket) bool {
 				a := other.Addr.Addr()
 				mine := slices.ContainsFunc(own, func(o Socket) bool { return o.UDP == other.UDP && o.Addr == other.Addr })
-				return !mine && other.UDP == s.UDP && other.Addr.Port() == s.Addr.Port() && (a == at || a.IsUnspecified() && a.Is4() == at.Is4())
+				return !mine && other.listens() && other.UDP == s.UDP && other.Addr.Port() == s.Addr.Port() && (a == at || a.IsUnspecified() && a.Is4() == at.Is4())
 			})
 		}
 		v4, v6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()

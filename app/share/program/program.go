@@ -15,12 +15,14 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// A Socket is a TCP listener, or a UDP socket that takes datagrams from anyone.
+// A Socket is a TCP listener or a UDP socket.
 type Socket struct {
 	// PID is zero where the system hides the owner.
 	PID  int32
 	UDP  bool
 	Addr netip.AddrPort
+	// Peer is set for a UDP socket that hears only that address.
+	Peer netip.AddrPort
 }
 
 // A Process is what the system says of a running program.
@@ -106,21 +108,21 @@ func look(t Table, pid int32, sockets []Socket) (Program, error) {
 	process, err := t.Process(pid)
 	p := describe(process)
 	for _, s := range sockets {
-		if s.PID == pid && !s.isDiscovery() {
+		if s.PID == pid && s.listens() {
 			p.Sockets = append(p.Sockets, s)
 		}
 	}
 	return p, err
 }
 
-// isDiscovery reports a port that many programs hold at once, for SSDP, WS-Discovery, mDNS or LLMNR.
-func (s Socket) isDiscovery() bool {
-	return s.UDP && slices.Contains([]uint16{1900, 3702, 5353, 5355}, s.Addr.Port())
+// listens leaves out the ports that many programs hold at once, for SSDP, WS-Discovery, mDNS and LLMNR.
+func (s Socket) listens() bool {
+	return !s.Peer.IsValid() && !(s.UDP && slices.Contains([]uint16{1900, 3702, 5353, 5355}, s.Addr.Port()))
 }
 
 func owners(sockets []Socket) (pids []int32) {
 	for _, s := range sockets {
-		if s.PID != 0 {
+		if s.PID != 0 && s.listens() {
 			pids = append(pids, s.PID)
 		}
 	}

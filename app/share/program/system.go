@@ -37,9 +37,12 @@ func (System) Sockets(pid int32) ([]Socket, error) {
 				addr = netip.IPv4Unspecified()
 			}
 		}
-		udp := c.Type == syscall.SOCK_DGRAM
-		if c.Laddr.Port != 0 && !(addr.Is6() && addr.IsLinkLocalUnicast()) && (udp && c.Raddr.Port == 0 || c.Status == "LISTEN") {
-			sockets = append(sockets, Socket{c.Pid, udp, netip.AddrPortFrom(addr.Unmap(), uint16(c.Laddr.Port))})
+		s := Socket{PID: c.Pid, UDP: c.Type == syscall.SOCK_DGRAM, Addr: netip.AddrPortFrom(addr.Unmap(), uint16(c.Laddr.Port))}
+		if peer, err := netip.ParseAddr(c.Raddr.IP); err == nil && s.UDP && c.Raddr.Port != 0 {
+			s.Peer = netip.AddrPortFrom(peer.Unmap(), uint16(c.Raddr.Port))
+		}
+		if c.Laddr.Port != 0 && (addr.Is4() || !addr.IsLinkLocalUnicast()) && (s.UDP || c.Status == "LISTEN") {
+			sockets = append(sockets, s)
 		}
 	}
 	slices.SortStableFunc(sockets, func(a, b Socket) int {

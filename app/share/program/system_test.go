@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestSystemListsListenersAndNotConnections(t *testing.T) {
+func TestSystemTellsListenersFromConnections(t *testing.T) {
 	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
@@ -29,9 +29,9 @@ func TestSystemListsListenersAndNotConnections(t *testing.T) {
 	}
 	pid := int32(os.Getpid())
 	got, err := System{}.Sockets(pid)
-	tcp, udp := Socket{pid, false, l.Addr().(*net.TCPAddr).AddrPort()}, Socket{pid, true, server.LocalAddr().(*net.UDPAddr).AddrPort()}
-	if len(got) != 2 || !slices.Contains(got, tcp) || !slices.Contains(got, udp) {
-		t.Errorf("got %v, want %v and %v: %v", got, tcp, udp, err)
+	tcp, udp := Socket{PID: pid, Addr: l.Addr().(*net.TCPAddr).AddrPort()}, Socket{PID: pid, UDP: true, Addr: server.LocalAddr().(*net.UDPAddr).AddrPort()}
+	if len(got) != 3 || !slices.ContainsFunc(got, func(s Socket) bool { return s.Peer == udp.Addr }) || !slices.Contains(got, tcp) || !slices.Contains(got, udp) {
+		t.Errorf("got %v, want %v, %v and its client: %v", got, tcp, udp, err)
 	}
 	if p, err := (System{}).Process(pid); !describe(p).Is(os.Args[0]) || p.User == "" {
 		t.Errorf("this process is %+v: %v", p, err)
@@ -39,7 +39,7 @@ func TestSystemListsListenersAndNotConnections(t *testing.T) {
 }
 
 func TestPortThatAnotherProgramCouldTakeIsLeftOut(t *testing.T) {
-	socket := func(pid int32, at string) Socket { return Socket{pid, true, netip.MustParseAddrPort(at)} }
+	socket := func(pid int32, at string) Socket { return Socket{PID: pid, UDP: true, Addr: netip.MustParseAddrPort(at)} }
 	own := []Socket{socket(1, "0.0.0.0:1"), socket(1, "[::]:2"), socket(1, "10.0.0.2:3")}
 	others := []Socket{socket(2, "127.0.0.1:1"), socket(2, "0.0.0.0:2"), socket(2, "127.0.0.1:3")}
 	if got := fmt.Sprint(exclusive(own, slices.Concat(own, others))); got != "[{true [::1]:2 false} {true 10.0.0.2:3 false}]" {
