@@ -2,12 +2,16 @@ package app
 
 import (
 	"errors"
+	"io"
+	"net/netip"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/internal/netio"
 	"github.com/muster/muster/server/servertest"
+	"github.com/muster/muster/transport/simnet"
 )
 
 func TestAShareAmongFriendsIsWithdrawnWhenStrangersCanEnter(t *testing.T) {
@@ -74,4 +78,39 @@ func TestGuestsShareIsNotOfferedUnaskedInAnOpenLobby(t *testing.T) {
 		bob.Join(JoinOptions{Target: v.Room.Invite})
 		bob.until("the refusal", func(v View) bool { return errors.Is(v.Attempt.Err, ErrSharingInPublic) })
 	})
+}
+
+func TestGamesConnectionOutlivesTheAbsenceOfEitherEnd(t *testing.T) {
+	for i, span := range []time.Duration{20 * time.Second, 2 * time.Minute, 2 * time.Minute, 50 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t)
+			var computers []*simnet.Host
+			var all []player
+			for _, name := range []string{"Ada", "Bob", "Cy"} {
+				computers = append(computers, w.inet.AddHost(simnet.FullCone, simnet.Link{Delay: 10 * time.Millisecond}))
+				all = append(all, w.playerAt(computers[len(all)], name, t.TempDir()))
+			}
+			gather(HostOptions{}, all[0], all[1:]...)
+			shareEcho(computers[0], all[0], all[1])
+			conn, err := netio.Of(computers[1].Network()).DialTCP(t.Context(), netip.MustParseAddrPort("127.0.0.1:3979"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer conn.Close()
+			time.Sleep(5 * time.Second)
+			absent, asleep := computers[i%2], i >= 2
+			leave, back := absent.Cut, absent.Restore
+			if asleep {
+				leave, back = absent.Suspend, absent.Resume
+			}
+			leave()
+			_, _ = io.WriteString(conn, "ping")
+			time.Sleep(span)
+			back()
+			_ = conn.SetDeadline(time.Now().Add(time.Minute))
+			if _, err := io.ReadFull(conn, make([]byte, 4)); err != nil {
+				t.Errorf("%s was away for %v, asleep %t: %v", all[i%2].name, span, asleep, err)
+			}
+		})
+	}
 }

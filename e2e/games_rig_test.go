@@ -43,6 +43,7 @@ type guest struct {
 	computer
 	server    netip.AddrPort
 	clients   *[]*process
+	screen    *process
 	hasJoined func() bool
 }
 
@@ -71,7 +72,7 @@ func (game realGame) play(t *testing.T) {
 		g.server = netip.MustParseAddrPort(g.await("sharing").Local)
 		g.hasJoined = func() bool { return game.joined == "" || said(game.joined) > before+i }
 		if game.display {
-			g.openDisplay()
+			g.screen = g.openDisplay()
 		}
 		if i == 1 && game.bySearch != nil {
 			game.bySearch(g)
@@ -117,7 +118,7 @@ func (c computer) run(argv []string) *process {
 			argv[0] = games + argv[0]
 		}
 	}
-	name, command := filepath.Base(argv[0]), slices.Concat(c.wrapper, []string{"nice", "stdbuf", "-oL"}, argv)
+	name, command := filepath.Base(argv[0]), slices.Concat(c.wrapper, []string{"stdbuf", "-oL"}, argv)
 	if c.unprivileged {
 		const nobody = 65534
 		check(t, os.Chown(home, nobody, nobody))
@@ -135,6 +136,9 @@ func (g guest) start(command string) *process { return g.client(strings.Fields(c
 
 func (g guest) client(argv []string) *process {
 	*g.clients = append(*g.clients, g.run(argv))
+	if g.screen != nil {
+		g.t.Cleanup(g.screen.kill) // first, so that its picture still shows the game
+	}
 	return (*g.clients)[len(*g.clients)-1]
 }
 
@@ -147,9 +151,10 @@ func (g guest) launch(more string) {
 }
 
 // openDisplay starts an X server that only this host can reach. With -artifacts, a failure leaves a picture of it.
-func (g guest) openDisplay() {
-	g.computer.lab.start(g.on, "Xvfb", "Xvfb", ":1", "-nolisten", "unix", "-nolock", "-noreset", "-screen", "0", "640x480x24", "-fbdir", g.pictures())
+func (g guest) openDisplay() *process {
+	screen := g.computer.lab.start(g.on, "Xvfb", "Xvfb", ":1", "-nolisten", "unix", "-nolock", "-noreset", "-screen", "0", "640x480x24", "-fbdir", g.pictures())
 	g.until("a display", func() bool { return g.xdotool("getmouselocation") == nil })
+	return screen
 }
 
 func (g guest) pictures() string {

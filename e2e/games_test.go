@@ -80,8 +80,7 @@ var realGames = []realGame{
 		byAddress: func(g guest) { g.launch("--Plugin none --name " + g.name) },
 		bySearch: func(g guest) {
 			g.start("freeciv-gtk3.22 --Plugin none --port 9 --name " + g.name)
-			g.input("search --sync --onlyvisible --name Freeciv sleep 3 mousemove 430 317 click 1")
-			g.untilJoined("sleep 2 mousemove 140 104 click --repeat 2 1")
+			g.untilJoined("sleep 2 mousemove 430 317 click 1 sleep 2 mousemove 140 104 click --repeat 2 1") // Connect to Network Game, the server
 		},
 	},
 	{
@@ -136,7 +135,7 @@ var realGames = []realGame{
 func (g guest) armagetronMenu() {
 	g.start("armagetronad -w")
 	g.input("search --sync --onlyvisible --name Armagetron")
-	g.keys("sleep 15 Return Return") // The title fades by itself.
+	g.keys("sleep 8 space sleep 8 Return Return") // The title takes no more keys until it has faded.
 }
 
 func click(x, y int) string {

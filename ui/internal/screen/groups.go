@@ -54,7 +54,7 @@ func (w *Window) groupRow(g lobby.Group) kit.Node {
 			tr("Forget"), func() { w.engine.Groups.Forget(g.ID) })
 	}}
 	return kit.Row(
-		emblem(look.People, tone, 38), kit.Column(kit.Text(g.Name).Bold(), who).Grow(1),
+		emblem(look.People, tone, 38), kit.Column(kit.Text(dotted(g.Name, g.Settings.Label)).Bold(), who).Grow(1),
 		kit.Button{Name: "menu " + g.ID, Icon: look.More, Weight: kit.Quiet, Small: true, Menu: []kit.Item{forget}},
 		kit.Column(enter).Width(actionWidth),
 	).Gap(10).Pad(8, 8)
