@@ -39,7 +39,9 @@ func TestSystemTellsListenersFromConnections(t *testing.T) {
 }
 
 func TestPortThatAnotherProgramCouldTakeIsLeftOut(t *testing.T) {
-	socket := func(pid int32, at string) Socket { return Socket{PID: pid, UDP: true, Addr: netip.MustParseAddrPort(at)} }
+	socket := func(pid int32, at string) Socket {
+		return Socket{PID: pid, UDP: true, Addr: netip.MustParseAddrPort(at)}
+	}
 	own := []Socket{socket(1, "0.0.0.0:1"), socket(1, "[::]:2"), socket(1, "10.0.0.2:3")}
 	others := []Socket{socket(2, "127.0.0.1:1"), socket(2, "0.0.0.0:2"), socket(2, "127.0.0.1:3")}
 	if got := fmt.Sprint(exclusive(own, slices.Concat(own, others))); got != "[{true [::1]:2 false} {true 10.0.0.2:3 false}]" {
