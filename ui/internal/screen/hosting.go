@@ -101,7 +101,7 @@ func (f *hostForm) build() (kit.Node, []kit.Node) {
 			kit.Space(), kit.Note(tr("Seats")),
 			kit.Dropdown("seats", counts, slices.Index(seatCounts, f.seats), func(i int) { f.seats = seatCounts[i] }),
 		).Gap(8), who),
-		kit.If(f.listable(), kit.Switch(tr("List publicly"), tr("Everyone who uses your address server can see the game and ask to join."), f.public, func(on bool) { f.public = on })),
+		kit.If(f.listable(), kit.Switch(tr("List publicly"), tr("Everyone who uses your address server can see the game and join it."), f.public, func(on bool) { f.public = on })),
 		problem(f.err),
 	).Gap(14), []kit.Node{kit.Button{Label: tr("Host"), Weight: kit.Primary, OnPress: f.submit}}
 }

@@ -35,7 +35,7 @@ func TestTheLobbySaysWhereItsCodeWorksAndHidesWhatIsNotNeeded(t *testing.T) {
 		"No UDP gets out.":            {func(v *app.View) { v.Room.Reach, v.Room.InviteErr = lobby.ReachLocal, errors.New("no UDP gets out") }, true, true},
 		"who use your tracker":        {func(v *app.View) { v.Settings.Trackers = "wss://ours.example" }, true, false},
 		"your address server":         {func(v *app.View) { v.Settings.Trackers = home.None }, true, false},
-		"from knocking":               {func(v *app.View) { v.Room.Guarded = true }, true, false},
+		"knock first":                 {func(v *app.View) { v.Room.Guarded = true }, true, false},
 	} {
 		s := inLobby(1, 0, shortName).with(c.change)
 		u := open(t, s, "")
