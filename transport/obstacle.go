@@ -74,10 +74,11 @@ type vantage struct {
 	endpoint   punch.Endpoint
 	interfaces []netio.Interface
 	relays     relay.Status
+	nat64      bool
 }
 
 func (m *Mesh) vantage() vantage {
-	return vantage{m.paths.Local.Offer().Endpoint, m.paths.Local.Interfaces(), m.relays.Status()}
+	return vantage{m.paths.Local.Offer().Endpoint, m.paths.Local.Interfaces(), m.relays.Status(), netio.ByNAT64(m.config.Network)}
 }
 
 // families reports which kinds of address could lead beyond their own link.
@@ -116,7 +117,7 @@ func (v vantage) diagnose(peer punch.Endpoint, addrs []netip.AddrPort) Obstacle 
 	own := v.endpoint
 	ours4, ours6 := ownFamilies(v.interfaces)
 	theirs4, theirs6 := families(append(ips, peer.Public.Addr()))
-	ours4 = ours4 || own.Public.IsValid() // by NAT64
+	ours4 = ours4 || v.nat64
 	// Most homes use one of a few subnets, so an address on ours means little if the public ones differ.
 	shared := own.Public.IsValid() && own.Public.Addr() == peer.Public.Addr()
 	switch {
@@ -189,7 +190,7 @@ func (m *Mesh) Isolation() error {
 	switch {
 	case v.relays.Held || m.config.LANOnly || slices.ContainsFunc(m.contact().Addrs, path.BehindNAT):
 		return nil
-	case six && !four:
+	case six && !four && !v.nat64:
 		return errors.New("your network has only IPv6 and no NAT64 was found on it, so only players who have IPv6 can join; " + v.aboutRelays())
 	case v.silent():
 		return errors.New("no STUN server answered, so the invite lacks your public IPv4 address, and players beyond this network may not get through; " + v.aboutRelays())

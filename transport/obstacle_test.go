@@ -22,13 +22,13 @@ func TestFailureNamesWhatWasObservedAndWhatBecameOfTheRelay(t *testing.T) {
 		peer netip.AddrPort
 		says string
 	}{
-		{vantage{silent, on("10.0.0.2/24"), relay.Status{}}, four, "no STUN server answered.*none is on offer"},
-		{vantage{silent, on("10.0.0.2/24"), relay.Status{Offered: true}}, four, "no STUN server answered.*has not answered"},
-		{vantage{silent, on("10.0.0.2/24"), relay.Status{Offered: true, Held: true, Over: relay.UDP}}, four, "^could not connect: nothing answered"},
-		{vantage{hard, on("10.0.0.2/24"), relay.Status{Offered: true, Err: &relay.Refusal{Code: 486}}}, four, "symmetric NAT.*server is full"},
-		{vantage{silent, on("2001:db8:1::2/64"), relay.Status{}}, four, "your network has only IPv6"},
-		{vantage{hard, on("2001:db8:1::2/64"), relay.Status{}}, four, "symmetric NAT"}, // by NAT64
-		{vantage{hard, on("10.0.0.2/24"), relay.Status{}}, six, "player's network has only IPv6"},
+		{vantage{silent, on("10.0.0.2/24"), relay.Status{}, false}, four, "no STUN server answered.*none is on offer"},
+		{vantage{silent, on("10.0.0.2/24"), relay.Status{Offered: true}, false}, four, "no STUN server answered.*has not answered"},
+		{vantage{silent, on("10.0.0.2/24"), relay.Status{Offered: true, Held: true, Over: relay.UDP}, false}, four, "^could not connect: nothing answered"},
+		{vantage{hard, on("10.0.0.2/24"), relay.Status{Offered: true, Err: &relay.Refusal{Code: 486}}, false}, four, "symmetric NAT.*server is full"},
+		{vantage{silent, on("2001:db8:1::2/64"), relay.Status{}, false}, four, "your network has only IPv6"},
+		{vantage{hard, on("2001:db8:1::2/64"), relay.Status{}, true}, four, "symmetric NAT"},
+		{vantage{hard, on("10.0.0.2/24"), relay.Status{}, false}, six, "player's network has only IPv6"},
 	} {
 		got := c.own.unreachable(punch.Endpoint{}, []netip.AddrPort{c.peer}, false, nil).Error()
 		if !regexp.MustCompile(c.says).MatchString(got) || strings.Contains(got, "probably") || strings.Contains(got, "address server") {

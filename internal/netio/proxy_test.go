@@ -81,3 +81,33 @@ func TestTCPGoesThroughTheProxyInTheEnvironment(t *testing.T) {
 		t.Errorf("with a wrong password: %v", err)
 	}
 }
+
+func TestTCPGoesThroughASOCKSProxy(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	const request = "\x05\x01\x00\x03\x0arelay.test\x01\xbb" // RFC 1928: connect to a name, at port 443
+	go func() {
+		if conn, err := l.Accept(); err == nil {
+			defer conn.Close()
+			_, _ = io.CopyN(io.Discard, conn, 3)
+			fmt.Fprint(conn, "\x05\x00")
+			asked, _ := io.ReadAll(io.LimitReader(conn, int64(len(request))))
+			fmt.Fprint(conn, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00", string(asked))
+		}
+	}()
+	for _, name := range []string{"NO_PROXY", "no_proxy", "HTTPS_PROXY", "https_proxy"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("ALL_PROXY", "socks5://"+l.Addr().String())
+	conn, err := DialInternet(t.Context(), Wrap(nameless{}), "https", "relay.test:443")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if got, err := io.ReadAll(conn); string(got) != request {
+		t.Errorf("the proxy was asked %q: %v", got, err)
+	}
+}

@@ -138,7 +138,7 @@ func (k *keeper) judge(now time.Time) {
 			}
 		case k.current == nil && a.client != nil && a.client.Relayed().IsValid():
 			k.log.Debug("relay", "server", a.addr, "protocol", a.over, "addr", a.client.Relayed())
-			k.current, k.pause, k.rematch = a, wait.Backoff{}, now.Add(leastPause)
+			k.current, k.failure, k.pause, k.rematch = a, nil, wait.Backoff{}, now.Add(leastPause)
 		}
 		return a.closed || a == k.current
 	})

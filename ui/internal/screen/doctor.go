@@ -30,7 +30,7 @@ func natSummary(r *transport.Report) (name string, icon look.Icon, tone color.NR
 	case transport.NATSymmetric:
 		return tr("Symmetric NAT"), look.Warning, c.Warn
 	case transport.NATUDPBlocked:
-		return tr("UDP is blocked"), look.Failed, c.Bad
+		return tr("No answer over UDP"), look.Failed, c.Bad
 	default:
 		if r.External.IsValid() || r.External6.IsValid() {
 			return tr("NAT type unknown"), look.Help, c.Muted
