@@ -3,7 +3,6 @@ package screen
 import (
 	"cmp"
 	"image/color"
-	"strings"
 
 	"github.com/muster/muster/app"
 	"github.com/muster/muster/app/home"
@@ -66,8 +65,8 @@ func describeReach(v app.View) reach {
 		}
 	case v.Settings.Trackers == home.None || v.Settings.Trackers == "" && v.Settings.STUN == home.None:
 		r.text, r.needsInvite = tr("This code works from the internet for friends who use your address server or the DHT as you do. Send the others the invite."), true
-	case v.Settings.Trackers != "" && !strings.Contains(v.Settings.Trackers, app.PublicTracker):
-		r.text, r.needsInvite = tr("This code works from the internet for friends who use your tracker. Send the others the invite."), true
+	case v.Settings.Trackers != "" && v.Settings.Trackers != app.PublicTracker:
+		r.text, r.needsInvite = tr("This code works from the internet for friends who use your trackers. Send the others the invite."), true
 	}
 	if room.Guarded {
 		r.text, r.needsInvite = r.text+" "+tr("Since someone was removed, newcomers with the code knock first."), true
