@@ -60,11 +60,12 @@ func TestAKeyIsPrivateAndNeverReplaced(t *testing.T) {
 
 func TestAKeyThatCannotBeSavedIsStillUsable(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "slot")
-	if err := os.Symlink("nowhere", dir); err != nil { // fails every write, also for root
+	err := os.Symlink("nowhere", dir)                // fails every write, also for root
+	if _, missing := os.Lstat(dir); missing != nil { // wine reports success, and makes none
 		t.Skip("no symbolic links here:", err)
 	}
 	p := &Profile{dir: dir}
-	err := p.loadIdentity()
+	err = p.loadIdentity()
 	id := p.Identity()
 	if !errors.Is(err, ErrKeyNotSaved) || id.Key() == (transport.Identity{}).Key() {
 		t.Errorf("got key %v and %v", id.Key(), err)

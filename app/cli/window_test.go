@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 	"io"
+	"net"
+	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/muster/muster/app"
@@ -10,6 +13,9 @@ import (
 
 func TestASecondStartGoesToTheOpenWindowUnlessItHasFlags(t *testing.T) {
 	dir, shown := t.TempDir(), make(chan string, 1)
+	if !canClaim(dir) {
+		t.Skip("this system has no Unix sockets, as wine has not")
+	}
 	ctx, quit := context.WithCancel(t.Context())
 	start := func(window func(calls <-chan string), args ...string) int {
 		return Run(ctx, append([]string{"--home", dir}, args...), Env{
@@ -40,4 +46,13 @@ func TestASecondStartGoesToTheOpenWindowUnlessItHasFlags(t *testing.T) {
 	}
 	quit()
 	<-first
+}
+
+// canClaim asks only on Windows: elsewhere a failure to claim is a fault.
+func canClaim(dir string) bool {
+	if runtime.GOOS != "windows" {
+		return true
+	}
+	probe, err := net.Listen("unix", filepath.Join(dir, "probe"))
+	return err == nil && probe.Close() == nil
 }

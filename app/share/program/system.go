@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,9 @@ type System struct{}
 func (System) Sockets(pid int32) ([]Socket, error) {
 	var all []net.ConnectionStat
 	var err error
-	if pid == 0 {
+	if runtime.GOOS == "windows" { // where the library has only this form, which takes 0 for all
+		all, err = net.ConnectionsPidWithContext(context.Background(), "inet", pid)
+	} else if pid == 0 {
 		all, err = net.ConnectionsWithoutUidsWithContext(context.Background(), "inet")
 	} else {
 		all, err = net.ConnectionsPidWithoutUidsWithContext(context.Background(), "inet", pid)

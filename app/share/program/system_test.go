@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 )
@@ -30,7 +31,13 @@ func TestSystemTellsListenersFromConnections(t *testing.T) {
 	pid := int32(os.Getpid())
 	got, err := System{}.Sockets(pid)
 	tcp, udp := Socket{PID: pid, Addr: l.Addr().(*net.TCPAddr).AddrPort()}, Socket{PID: pid, UDP: true, Addr: server.LocalAddr().(*net.UDPAddr).AddrPort()}
-	if len(got) != 3 || !slices.ContainsFunc(got, func(s Socket) bool { return s.Peer == udp.Addr }) || !slices.Contains(got, tcp) || !slices.Contains(got, udp) {
+	// Wine lists a listener, but under no process.
+	if all, _ := (System{}).Sockets(0); runtime.GOOS == "windows" && slices.Contains(all, Socket{Addr: tcp.Addr}) {
+		got = append(got, tcp)
+	}
+	// Windows does not say whom a UDP socket is connected to.
+	client := runtime.GOOS == "windows" || slices.ContainsFunc(got, func(s Socket) bool { return s.Peer == udp.Addr })
+	if len(got) != 3 || !client || !slices.Contains(got, tcp) || !slices.Contains(got, udp) {
 		t.Errorf("got %v, want %v, %v and its client: %v", got, tcp, udp, err)
 	}
 	if p, err := (System{}).Process(pid); !describe(p).Is(os.Args[0]) || p.User == "" {
