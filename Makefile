@@ -5,7 +5,7 @@ GOLANGCI := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod bench/go.mod))
 
 FUZZTIME := 10s
-BENCHES := transport match state tunnel window
+BENCHES := transport match upkeep state tunnel window
 
 .PHONY: run build test test-windows test-games fuzz soak cross vet lint generate check-generated protoc bench dist check-dist toolchain clean
 

@@ -20,7 +20,7 @@ func TestJoinByAddressOutlastsHeavyLoss(t *testing.T) {
 				host, guest := w.remote("Ada", simnet.PortRestricted, ""), w.remote("Bob", simnet.PortRestricted, "")
 				site := host.computer.Site()
 				site.Forward(transport.DefaultPort, host.computer)
-				host.c.DefaultSTUN = []string{}
+				host.c.DefaultSTUN = nil
 				host.host(HostOptions{Open: true})
 				guest.computer.Site().SetLink(simnet.Link{Delay: wan.Delay, Loss: 0.25})
 				guest.join(netip.AddrPortFrom(site.PublicAddr(), transport.DefaultPort).String())

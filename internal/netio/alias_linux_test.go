@@ -47,3 +47,21 @@ func TestAnswerLeavesFromTheAliasThatWasAsked(t *testing.T) {
 		}
 	}
 }
+
+func TestAnsweringFromAnAliasDoesNotAllocate(t *testing.T) {
+	c, err := system{}.ListenUDP(AnyPort(0), UDPOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	usual := netip.MustParseAddr("127.0.0.1")
+	AnswerFrom(c, []netip.Addr{usual})
+	to, buf := netip.AddrPortFrom(usual, c.LocalAddr().Port()), make([]byte, 8)
+	if n := testing.AllocsPerRun(20, func() {
+		if c.WriteTo(buf, to) == nil {
+			_, _, _ = c.ReadFrom(buf)
+		}
+	}); n > 0 {
+		t.Errorf("%g allocations a packet", n)
+	}
+}

@@ -2,6 +2,7 @@ package broadcast
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -13,6 +14,8 @@ import (
 const (
 	// interval is the pace of adverts and of queries. Three of each can be lost within lan.Lifetime.
 	interval = time.Second
+	// restInterval is the pace of adverts once nothing has changed, and nobody has asked, for restAfter.
+	restInterval, restAfter = 3 * time.Second, 30 * time.Second
 	// minGap keeps a burst of changes from becoming a burst of broadcasts.
 	minGap = 50 * time.Millisecond
 	// goodbyes is how often a goodbye is sent, as Wi-Fi does not repeat a lost broadcast.
@@ -44,29 +47,36 @@ type announcer struct {
 	subnets    subnets
 	own        message
 	last, next time.Time
+	stirred    time.Time // by a change or a query
 	err        error
 }
 
-func (a *announcer) Set(_ time.Time, next lan.Advert) {
+func (a *announcer) Set(now time.Time, next lan.Advert) {
 	if !next.Equal(a.own.advert) {
 		a.own.advert = next
 		a.own.revision++
-		a.next = a.last.Add(minGap)
+		a.next, a.stirred = a.last.Add(minGap), now
 	}
 }
 
 func (a *announcer) Advance(now time.Time) time.Time {
 	if !now.Before(a.next) {
 		a.err = a.subnets.send(a.conn, a.own.append(nil))
-		a.last, a.next = now, now.Add(interval)
+		a.last, a.next, a.stirred = now, now.Add(interval), cmp.Or(a.stirred, now)
+		if now.Sub(a.stirred) > restAfter && a.conn.LocalAddr().Port() == Port {
+			a.next = now.Add(restInterval)
+		}
 	}
 	return a.next
 }
 
-func (a *announcer) Receive(_ time.Time, p lan.Packet) {
+func (a *announcer) Receive(now time.Time, p lan.Packet) {
 	m, err := parse(p.Data)
 	if err != nil || m.kind != query || len(p.Data) < presenceSize || !a.subnets.near(p) {
 		return
+	}
+	if a.stirred = now; a.next.Sub(a.last) > interval {
+		a.next = a.last.Add(interval)
 	}
 	answer := a.own
 	answer.nonce = m.nonce

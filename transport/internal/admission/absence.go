@@ -44,6 +44,12 @@ func (a *Attempt) closedNAT(to netip.AddrPort) bool {
 	return to == a.to.NAT.Public && !a.to.Open && a.dialer.paths.Local.HasSTUN()
 }
 
+// otherHome reports whether a private address lies behind another public one, where only a VPN would reach it.
+func (a *Attempt) otherHome(to netip.AddrPort) bool {
+	ours, theirs := a.dialer.paths.Local.Offer().Endpoint.Public.Addr(), a.to.NAT.Public.Addr()
+	return to.Addr().IsPrivate() && ours.IsValid() && theirs.IsValid() && ours != theirs
+}
+
 // keepOpen sends the openers that are due, and the rare knock at a NAT.
 func (a *Attempt) keepOpen(now time.Time) {
 	s, paths := &a.absence, a.dialer.paths
@@ -55,6 +61,7 @@ func (a *Attempt) keepOpen(now time.Time) {
 	quiet := now.Sub(s.since) - eagerTime
 	for _, to := range a.targets() {
 		switch {
+		case a.otherHome(to):
 		case !a.closedNAT(to):
 			paths.Open(to, true)
 		case s.returning && quiet < forgetTime:

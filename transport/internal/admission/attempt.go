@@ -187,7 +187,11 @@ func (a *Attempt) knockAll(now time.Time) {
 	spare := a.hold != nil && !o.Member || o.Signaled && !a.to.Open && now.Sub(a.started) < knockDelay
 	late := o.Member && now.Sub(a.absence.since) >= eagerTime
 	for _, to := range a.targets() {
-		if (!spare || !path.BehindNAT(to)) && (!late || !a.closedNAT(to)) {
+		switch {
+		case spare && path.BehindNAT(to), late && a.closedNAT(to):
+		case late && a.otherHome(to):
+			a.dialer.paths.Open(to, true)
+		default:
 			a.knock(now, path.UDP(to))
 		}
 	}

@@ -105,7 +105,7 @@ func (f *Finder) choose(now time.Time) bool {
 // watch raises and settles suspicions of the active path, and forgets paths that have gone quiet.
 func (f *Finder) watch(now time.Time, q Quality) {
 	for _, p := range slices.Backward(f.paths) {
-		if p != f.active && now.Sub(p.heard) > pathLife {
+		if p != f.active && now.Sub(p.heard) > p.warmFor()+2*warmSlack {
 			p.remove()
 		}
 	}

@@ -28,6 +28,7 @@ type fallback struct {
 	began time.Time // zero unless the web relay is wanted
 	// limit is the delay past which the web relay is worse than the path that was left.
 	limit  time.Duration
+	rate   float64 // what got through on that path
 	barred time.Time
 }
 
@@ -46,7 +47,7 @@ func (f *Finder) judge(now time.Time, q Quality) {
 		}
 		if f.alarm.Passed(now, b.lossy.Add(lossyTime)) {
 			b.began, b.lossy, b.limit = now, time.Time{}, 2*f.active.RTT()+time.Duration(q.Loss*float64(time.Second/2))
-			f.sweeps.retry = schedule.Retry{}
+			b.rate, f.sweeps.retry = q.Rate*(1-q.Loss), schedule.Retry{}
 			f.table.out.add(Action{Op: NeedWebRelay})
 		}
 	case !f.active.avoidsUDP():
@@ -64,7 +65,7 @@ func (f *Finder) judge(now time.Time, q Quality) {
 		if f.nominated == nil && f.alarm.Passed(now, b.began.Add(trialTime)) {
 			b.began, b.barred = time.Time{}, now.Add(stayTime)
 		}
-	case now.Sub(f.moved) >= trialTime && (lossy || q.delay() > b.limit):
+	case now.Sub(f.moved) >= trialTime && (lossy || q.delay() > b.limit) && q.Rate < 2*b.rate:
 		b.began, b.barred = time.Time{}, now.Add(stayTime)
 	case now.Sub(f.moved) >= stayTime:
 		b.began = time.Time{}

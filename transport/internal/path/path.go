@@ -12,8 +12,8 @@ import (
 const (
 	// maxPaths bounds a peer's paths: one through each other member, and as many addresses again.
 	maxPaths = 64
-	// pathLife is how long a path that is not in use is remembered after it was last heard.
-	pathLife = 30 * time.Second
+	// probeLife is how long the answer to a probe counts.
+	probeLife = 30 * time.Second
 	// headers are IPv6's and UDP's, which count towards what an unproven address is sent.
 	headers, mostCredit = 48, 1 << 16
 	// nudgeEvery spaces the probes that are prompted by data.
@@ -240,7 +240,7 @@ func (f *Finder) receiveProbe(now time.Time, a Arrival, probe punch.Probe, count
 	}
 	stamp := uint32(probe.Echo >> 32)
 	rtt := time.Duration(t.stamp(now)-stamp) * time.Microsecond
-	if probe.Echo == t.challenge(p.endpoint, stamp) && rtt < pathLife {
+	if probe.Echo == t.challenge(p.endpoint, stamp) && rtt < probeLife {
 		p.samples[p.sampled%len(p.samples)] = rtt
 		p.sampled++
 		p.answered, t.sources[p.endpoint] = now, p

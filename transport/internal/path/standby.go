@@ -1,6 +1,8 @@
 package path
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/transport/internal/link"
@@ -8,8 +10,12 @@ import (
 )
 
 const (
-	// warmEvery keeps a standby's NAT mappings, and warmLife leaves time to probe it twice more.
-	warmEvery, warmLife = 7 * time.Second, 10 * time.Second
+	// warmEvery keeps most NAT mappings. A path through a player needs none, as both its legs are links.
+	warmEvery, warmPlayerEvery = 24 * time.Second, 2 * time.Minute
+	// warmSlack leaves time to probe a standby twice more.
+	warmSlack = 4 * time.Second
+	// warmSpacing, for each peer, spreads the first probes of a match, which would fill a thin uplink.
+	warmSpacing = 400 * time.Millisecond
 	// lateBy is how far past its longest recent gap data must be to be overdue. It lets one packet at 30 Hz go missing.
 	lateBy = 45 * time.Millisecond
 	// askedTime is how long copies are sent on the peer's word: until its suspicion can have reached this end.
@@ -24,6 +30,7 @@ const (
 type standby struct {
 	path   *Path
 	warm   schedule.Retry
+	tries  int
 	rhythm rhythm
 	// overdue says that data is late here, and asked is when the peer last said so.
 	overdue bool
@@ -51,36 +58,65 @@ func (r *rhythm) note(now time.Time) {
 
 func (r *rhythm) due() time.Time { return r.last.Add(r.peak + lateBy) }
 
-// spare returns the best path that has answered lately and is not the active one. A relay goes before another
-// direct path, which is likely to fail with the first.
+// spare returns the best path that has answered lately and is not the active one.
 func (f *Finder) spare(now time.Time) (best *Path) {
 	for _, p := range f.paths {
 		via := p.endpoint.via
-		if p == f.active || !p.proven() || p.doomed() || now.Sub(p.answered) > warmLife || via != nil && (!via.canRelay() || via.suspect) {
+		if p == f.active || !p.proven() || p.doomed() || now.Sub(p.answered) > p.warmFor()+warmSlack || via != nil && (!via.canRelay() || via.suspect) {
 			continue
 		}
-		if best == nil || best.direct() && !p.direct() || best.direct() == p.direct() && p.cost() < best.cost() {
+		if best == nil || p.sparesBetter(best) {
 			best = p
 		}
 	}
 	return best
 }
 
+// sparesBetter puts a relay before another direct path, which is likely to fail with the first, and then a path
+// that has been proven since, as the peer may have found the other broken.
+func (p *Path) sparesBetter(other *Path) bool {
+	switch newer := p.answered.Sub(other.answered); {
+	case p.direct() != other.direct():
+		return other.direct()
+	case newer.Abs() > time.Second:
+		return newer > 0
+	}
+	return p.cost() < other.cost()
+}
+
+// late reports whether the path leads through a player whose own data should have come by now.
+func (p *Path) late(now time.Time) bool {
+	via := p.endpoint.via
+	return via != nil && now.Sub(via.standby.rhythm.last) > via.standby.rhythm.peak+lateBy/4
+}
+
+// warmFor is how long one answered probe keeps the path fit to be a standby.
+func (p *Path) warmFor() time.Duration {
+	if p.kind == PlayerRelay {
+		return warmPlayerEvery
+	}
+	return warmEvery
+}
+
 // guard keeps the standby warm, and starts and stops the copies.
 func (f *Finder) guard(now time.Time) {
 	s := &f.standby
 	if !f.table.urgent || f.active == nil {
-		s.path, s.overdue, s.copying = nil, false, time.Time{}
+		s.path, s.overdue, s.copying, s.warm = nil, false, time.Time{}, schedule.Retry{}
 		return
 	}
-	if s.path = f.spare(now); f.leads && !f.suspect {
+	if s.path = f.spare(now); !f.suspect {
 		f.warm(now)
 	}
 	was := s.overdue
-	if s.overdue = s.path != nil && f.alarm.Passed(now, s.rhythm.due()); s.overdue != was && s.path != nil {
+	if s.overdue = s.path != nil && f.alarm.Passed(now, s.rhythm.due()); s.overdue && !was && s.path.late(now) {
+		s.overdue = false // it may be this end that is silent, and then copies would only add to a queue
+		f.alarm.At(now.Add(lateBy / 2))
+	}
+	if s.overdue != was && s.path != nil {
 		s.path.probe(now, 0, s.overdue) // asks the peer for copies, or for no more
 	}
-	switch wanted := s.overdue || f.suspect || f.alarm.Before(now, s.asked.Add(askedTime)); {
+	switch wanted := s.overdue || f.suspect && !s.copying.IsZero() || f.alarm.Before(now, s.asked.Add(askedTime)); {
 	case s.path == nil || !wanted:
 		s.copying = time.Time{}
 	case s.copying.IsZero():
@@ -99,27 +135,45 @@ func (f *Finder) guard(now time.Time) {
 	}
 }
 
+// warm is the leader's work. The other side joins in only when it has no standby.
 func (f *Finder) warm(now time.Time) {
-	s := &f.standby
-	switch {
-	case s.path != nil && !s.path.direct() && f.alarm.Before(now, s.path.answered.Add(warmEvery)):
-		s.warm = schedule.Retry{}
+	s, t := &f.standby, f.table
+	relayed := s.path != nil && !s.path.direct()
+	if relayed && (!f.leads || f.alarm.Before(now, s.path.answered.Add(s.path.warmFor()))) {
+		s.warm, s.tries = schedule.Retry{}, 0
 		return
-	case !s.warm.Ready(now, time.Second, warmEvery):
-	case s.path != nil && !s.path.direct():
-		s.path.probe(now, 0, true)
-	default:
-		f.permit()
-		for _, e := range f.relayedCandidates() {
-			if e != f.active.endpoint {
-				f.try(now, e)
-			}
-		}
-		if f.sweeps.count++; s.path != nil {
-			s.path.probe(now, 0, true)
+	}
+	if s.warm.Next.IsZero() && !relayed {
+		spread := time.Duration(len(t.finders)) * warmSpacing
+		if s.warm.Next = now.Add(time.Duration(t.rng.Int64N(int64(spread)))); !f.leads {
+			s.warm.Next = s.warm.Next.Add(spread + time.Second)
 		}
 	}
-	f.alarm.At(s.warm.Next)
+	ready := s.warm.Ready(now, time.Second, warmEvery)
+	if f.alarm.At(s.warm.Next); !ready {
+		return
+	}
+	if s.path != nil {
+		s.path.probe(now, 0, true)
+	}
+	if s.tries++; relayed {
+		return
+	}
+	// One of the nearest players is tried alone at first, as that standby costs the least to keep.
+	candidates := t.Intermediaries(f.key, 0, maxPaths)
+	if len(candidates) > 0 && s.tries == 1 {
+		t.rng.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
+		distance := func(e Endpoint) time.Duration { return e.via.active.cost().Truncate(10 * time.Millisecond) }
+		f.try(now, slices.MinFunc(candidates, func(a, b Endpoint) int { return cmp.Compare(distance(a), distance(b)) }))
+		return
+	}
+	f.permit()
+	f.sweeps.count++
+	for _, e := range f.relayedCandidates() {
+		if e != f.active.endpoint {
+			f.try(now, e)
+		}
+	}
 }
 
 // Sent takes each packet of the link's once it has left by the active path.

@@ -15,7 +15,7 @@ import (
 
 const (
 	// sweepEvery paces the probes of other paths while a link is relayed. Outside a match they slow down to
-	// idleSweepEvery, which is within pathLife.
+	// idleSweepEvery, before which no path is forgotten.
 	sweepEvery, idleSweepEvery = 2 * time.Second, 25 * time.Second
 	// The same for the look for a player who is faster than the direct path.
 	shortcutEvery, idleShortcutEvery = 4 * time.Second, 2 * time.Minute
@@ -52,6 +52,8 @@ func (f *Finder) sweep(now time.Time) {
 		}
 	case now.Sub(f.heard) > liveTime && now.Sub(f.since) > liveTime:
 		most = time.Second
+	case len(f.table.finders) > 2 && !slices.ContainsFunc(f.table.finders, func(other *Finder) bool { return !other.failed }):
+		least, most = 100*time.Millisecond, 600*time.Millisecond // the fault is at this end, and may be a full queue
 	case f.linked:
 		least, most = 100*time.Millisecond, 250*time.Millisecond
 	default:
