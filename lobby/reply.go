@@ -15,7 +15,7 @@ const replyWait = 30 * time.Second
 
 // IsReplyCode reports whether text holds a reply code, sound or damaged.
 func IsReplyCode(text string) bool {
-	for range invite.ParseReplies(text) {
+	for range invite.ParseReplies(text) { //nolint:errcheck // a damaged one counts
 		return true
 	}
 	return false
