@@ -87,7 +87,7 @@ var realGames = []realGame{
 		preset: "luanti", program: "minetestserver", guests: 5, display: true,
 		server: "/usr/lib/minetest/minetestserver --world world --gameid minetest", ready: "listening on", joined: "joins game",
 		files:     map[string]string{".minetest/minetest.conf": luantiConfig},
-		byAddress: func(g guest) { g.launch("--go --name " + g.name) },
+		byAddress: func(g guest) { g.launch("--name " + g.name) },
 	},
 	{
 		preset: "openttd", program: "openttd", guests: 2, display: true, server: "openttd -D -c ./openttd.cfg -x",

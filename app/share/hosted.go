@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -86,7 +85,7 @@ func (t *Tunnel) Share(ctx context.Context, g Game) (ID, error) {
 		}
 		known := t.config.Presets.recognise(p)
 		h.locator = &followed{program.Follow(t.config.Programs, p), t.computer, t.config.Presets, known, g.Ports}
-		h.again = strings.TrimSuffix("program:"+p.Name+", "+listPorts(g.Ports), ", ")
+		h.again = withPorts("program:"+p.Name, g.Ports)
 		known.Name = cmp.Or(g.Name, known.Name)
 		g = known
 	case len(g.Ports) == 0 && g.Announcement.Before != "":

@@ -112,7 +112,7 @@ func TestShareFollowsItsProgramAndNoOther(t *testing.T) {
 		ada.listens(twin, "0.0.0.0:7200", forbidden)
 		_, err := ada.try("program:arena")
 		mentions(t, err, fmt.Sprintf("pid:%d, pid:%d", game, twin))
-		id := ada.share(fmt.Sprint("pid:", game))
+		id := ada.share(must(presets.Running(ada.ps))[0].Pick(nil))
 		equal(t, "name", m[1].view(id).Name, "arena.jar")
 		equal(t, "ports", m[1].ports(id), "[tcp:7000]")
 
@@ -187,6 +187,7 @@ func TestRunningProgramsAreListedWithGamesFirstAndPrivatePortsAreSharedOnlyIfTic
 		}
 		equal(t, "listed", strings.Join(listed, " "), "Freeciv[tcp:6000 udp:4555] [tcp:6001] Zap[udp:9000] [] backup[tcp:8000] [] agent[] [tcp:8001]")
 		id := ada.share(running[0].Pick(running[0].Private))
+		equal(t, "remembered", ada.view(id).Again, "program:freeciv-server, tcp:6001")
 		equal(t, "ports", m[1].ports(id), "[tcp:6000 tcp:6001 udp:4555]")
 		equal(t, "preset", m[1].view(id).Preset, "freeciv")
 		for typed, want := range map[string]string{"program:nothing": "start it first", fmt.Sprint("pid:", os.Getpid()): "Muster itself"} {

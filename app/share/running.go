@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/app/share/program"
 )
@@ -18,6 +19,8 @@ type Running struct {
 	Ports, Private []Port
 	// Likely says that it has a preset, or is installed where games are.
 	Likely bool
+
+	byName bool // no other goes by its name
 }
 
 // gameFolder matches where stores and distributions install games.
@@ -30,6 +33,7 @@ func (ps Presets) Running(table program.Table) ([]Running, error) {
 	for _, p := range programs {
 		g := ps.recognise(p)
 		r := Running{PID: p.PID, Name: p.Name, Title: g.Name, Likely: g.ID != "" || gameFolder.MatchString(p.Path)}
+		r.byName = !strings.Contains(p.Name, ",") && !slices.ContainsFunc(programs, func(other program.Program) bool { return other.PID != p.PID && other.Is(p.Name) })
 		for _, s := range p.Sockets {
 			if port := portOf(s.UDP, s.Addr.Port()); s.Addr.Addr().IsLoopback() {
 				r.Private = append(r.Private, port)
@@ -59,12 +63,18 @@ func (r Running) rank() (rank int) {
 	return rank
 }
 
-// Pick returns what [Presets.Parse] reads as this program, with those of its private ports.
+// Pick returns what [Presets.Parse] reads as this program, with those of its private ports. Where it can,
+// it gives the name, which still means the same game after a restart.
 func (r Running) Pick(private []Port) string {
-	if len(private) == 0 {
-		return fmt.Sprint("pid:", r.PID)
+	pick := fmt.Sprint("pid:", r.PID)
+	if r.byName {
+		pick = "program:" + r.Name
 	}
-	return fmt.Sprintf("pid:%d, %s", r.PID, listPorts(private))
+	return withPorts(pick, private)
+}
+
+func withPorts(pick string, private []Port) string {
+	return strings.TrimSuffix(pick+", "+listPorts(private), ", ")
 }
 
 // recognise returns a program's preset, or else a game that has only its name.

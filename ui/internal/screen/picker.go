@@ -7,8 +7,16 @@ import (
 	"strings"
 
 	"github.com/muster/muster/app/share"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/ui/internal/kit"
 	"github.com/muster/muster/ui/internal/look"
+)
+
+const (
+	// fewPrograms leave the rest of the dialog in sight. A desktop has a dozen that listen.
+	fewPrograms = 4
+	// shortPurpose is how many characters of a game's name fit beside the heading of the home page's card.
+	shortPurpose = 14
 )
 
 // A pick is a game to share: what share.Presets.Parse reads, and what to call it. The zero pick is none.
@@ -19,6 +27,7 @@ type picker struct {
 	w      *Window
 	typed  *kit.Entry
 	ticked map[int32][]share.Port // of each program's private ports
+	all    bool                   // the unlikely programs are unfolded
 	err    error
 	chosen func(pick)
 }
@@ -40,10 +49,10 @@ func (w *Window) pickGame(title, verb string, chosen func(pick), more ...kit.Nod
 	w.focus(p.typed)
 }
 
-func (p *picker) submit(text string) {
+func (p *picker) submit(typed string) {
 	var game share.Game
-	if game, p.err = p.w.view.Presets.Parse(text); p.err == nil {
-		p.w.closing(func() { p.chosen(pick{text, cmp.Or(game.Name, text)}) })()
+	if game, p.err = p.w.view.Presets.Parse(typed); p.err == nil {
+		p.w.closing(func() { p.chosen(pick{typed, cmp.Or(game.Name, typed)}) })()
 	}
 	p.w.update()
 }
@@ -59,7 +68,12 @@ func (p *picker) presets() kit.Node {
 func (p *picker) running() kit.Node {
 	programs := p.w.view.Programs
 	list := kit.Column(problem(programs.Err)).Gap(6)
-	for _, r := range programs.Running {
+	for i, r := range programs.Running {
+		if i >= fewPrograms && !r.Likely && !p.all {
+			more := trn("Show %d more program", "Show %d more programs", len(programs.Running)-i)
+			list.Add(kit.Row(kit.Button{Label: more, Weight: kit.Quiet, Small: true, OnPress: func() { p.all = true }}))
+			break
+		}
 		list.Add(p.program(r))
 	}
 	switch {
@@ -77,12 +91,13 @@ func (p *picker) program(r share.Running) kit.Node {
 	if r.Likely {
 		tone = c.Link
 	}
+	ports := cmp.Or(portList(slices.Concat(r.Ports, ticked)), tr("Not open to other computers"))
 	choose := p.w.closing(func() { p.chosen(pick{r.Pick(ticked), r.Title}) })
 	row := kit.Column(kit.Pressable{
 		Name: fmt.Sprint("program ", r.PID), OnPress: enabled(len(r.Ports)+len(ticked) > 0, choose), Fill: c.Raised, Border: c.Line, Radius: 8,
 		Content: kit.Row(
 			emblem(look.Play, tone, 28),
-			kit.Column(kit.Text(r.Title).Bold(), kit.Note(dotted(when(r.Name != r.Title, r.Name), portList(slices.Concat(r.Ports, ticked))))).Grow(1),
+			kit.Column(kit.Text(r.Title).Bold(), kit.Note(dotted(when(r.Name != r.Title, r.Name), ports))).Grow(1),
 			kit.Icon(look.Forward, 14, c.Muted),
 		).Gap(10).Pad(10, 6),
 	})
@@ -108,7 +123,11 @@ func portList[P fmt.Stringer](ports []P) string {
 // purpose is the button that says what a new lobby is for, and changes it. back runs when that is done.
 func (f *hostForm) purpose(back func()) kit.Node {
 	choose := func(game pick) { f.game = game; back() }
-	return kit.Button{Name: "purpose", Label: cmp.Or(f.game.name, "Skirmish"), Icon: look.Down, Tip: tr("What the lobby is for"), OnPress: func() {
+	name := cmp.Or(f.game.name, "Skirmish")
+	if short := text.Clean(name, shortPurpose); short != name {
+		name = short + "…"
+	}
+	return kit.Button{Name: "purpose", Label: name, Icon: look.Down, Tip: tr("What the lobby is for"), OnPress: func() {
 		skirmish := kit.Button{Label: tr("Skirmish, the built-in game"), Icon: look.Flag, OnPress: f.w.closing(func() { choose(pick{}) })}
 		f.w.pickGame(tr("What is the lobby for?"), tr("Choose"), choose, kit.Row(skirmish))
 	}}

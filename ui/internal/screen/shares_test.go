@@ -34,6 +34,15 @@ func TestOneClickSharesAProgramWithoutItsPrivatePorts(t *testing.T) {
 	s.got(t, "Share", "pid:7, tcp:9000")
 }
 
+func TestUnlikelyProgramsAreFoldedAway(t *testing.T) {
+	s := withArena(sharing(shortName))
+	for pid := range int32(5) {
+		s.view.Programs.Running = append(s.view.Programs.Running, share.Running{PID: 100 + pid, Ports: s.view.Programs.Running[0].Ports})
+	}
+	open(t, s, "").press("Share a game", "Show 2 more programs", "program 104")
+	s.got(t, "Share", "pid:104")
+}
+
 func TestHostingIsForTheGameThatWasPicked(t *testing.T) {
 	s := withArena(atHome())
 	open(t, s, "").press("purpose", "program 7", "Host a game")
