@@ -85,7 +85,7 @@ func TestOnlyThePlayerWhoDroppedIsEverBlamed(t *testing.T) {
 				p.pass(80*time.Second, -1, look)
 				for i, text := range told {
 					// It takes a third party to tell which end failed, and in a star only the hub has one.
-					want, certain := culprit.Name+"'s connection dropped", n > 2 && !(star && victim == 0)
+					want, certain := culprit.Name+"'s connection dropped", n > 2 && (!star || victim != 0)
 					if i == victim {
 						want, certain = "Your connection dropped", asleep || n > 2 && !star
 					}
