@@ -75,7 +75,7 @@ func median(d []time.Duration) float64 {
 }
 
 func clicks(t *testing.T) {
-	w := table(fmt.Sprintf("From Submit to the Advance that applies it, at 30 Hz: the median of all players' clicks in %v; stalled and held for the worst player", *length),
+	w := table(fmt.Sprintf("From Submit to the Advance that applies it, at 30 Hz: the median of the clicks in %v, a leader's aside; stalled and held for the worst player", *length),
 		"mode", "round trip", "loss", "players", "median ms", "InputDelay", "limit", "target", "stalled", "held", "")
 	const ms = time.Millisecond
 	for _, c := range []struct {
@@ -98,6 +98,9 @@ func clicks(t *testing.T) {
 					r.click(i, &all[i], 1)
 				}
 				r.playing.Wait()
+				if c.mode == lockstep.Bucket {
+					all = all[1:] // the leader waits less than anyone
+				}
 				for _, c := range all {
 					waits, shown, worst = append(waits, c.waits...), append(shown, c.shown...), worst.or(c.smoothness)
 				}

@@ -27,7 +27,6 @@ type seat struct {
 	}
 	world func() *skirmish.View
 	view  *skirmish.View
-	drawn lockstep.Status
 	bot   *skirmish.Bot
 }
 
@@ -90,10 +89,10 @@ func (m *match) step() {
 	status, err := s.session.Update()
 	must(m.t, err)
 	// The app draws anew on just these occasions.
-	if status.Tick == s.drawn.Tick && status.Rollbacks == s.drawn.Rollbacks {
+	if !status.Changed {
 		return
 	}
-	if s.drawn, s.view = status, s.world(); s.view == nil || status.Phase != lockstep.Running {
+	if s.view = s.world(); s.view == nil || status.Phase != lockstep.Running {
 		return
 	}
 	rest := *s.view

@@ -81,11 +81,12 @@ func (c *channels) collect(n *node) {
 		peers, c.peersChanged = c.mesh.Peers()
 		c.polled = n.now
 	}
+	usual := usualLoss(peers)
 	for _, p := range peers {
 		if p.State == transport.Linked || p.State == transport.Searching {
 			c.noteLink(n, p.Key, p.Seat, p.Epoch)
 			h := p.Health
-			n.roster.SetQuality(p.Key, p.Seat, p.Spectator, roster.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.Loss, h.LossOut), Room: h.AvailableRate, Silent: p.State == transport.Searching})
+			n.roster.SetQuality(p.Key, p.Seat, p.Spectator, roster.Quality{RTT: h.RTT, Jitter: h.Jitter, Loss: max(h.Loss, h.LossOut, usual), Room: h.AvailableRate, Silent: p.State == transport.Searching})
 		}
 	}
 	for _, l := range []wire.Channel{wire.ChannelControl, wire.ChannelBulk, wire.ChannelSums, wire.ChannelTick} {
@@ -103,6 +104,21 @@ func (c *channels) collect(n *node) {
 	if poll {
 		c.noteEndedLinks(n, peers)
 	}
+}
+
+// usualLoss returns the median loss of the links. When most lose packets the cause is at this end, and one
+// that has lost none yet has only been lucky.
+func usualLoss(peers []transport.Peer) float64 {
+	var losses []float64
+	for _, p := range peers {
+		if p.State == transport.Linked {
+			losses = append(losses, max(p.Health.Loss, p.Health.LossOut))
+		}
+	}
+	if slices.Sort(losses); len(losses) == 0 {
+		return 0
+	}
+	return losses[(len(losses)-1)/2]
 }
 
 func closedChannel() <-chan struct{} {

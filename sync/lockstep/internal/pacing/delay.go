@@ -30,7 +30,7 @@ const (
 // how early input really came raise it where that is not enough.
 type Delay struct {
 	Rate wire.Rate
-	// Lenient says that late input holds nobody up, as it moves to a later turn. One loss is then not provided for.
+	// Lenient says that late input holds nobody up, as it moves to a later turn. Neither a late timer nor one loss is then provided for.
 	Lenient bool
 	// Hidden is how much lateness guessing hides, if any. The delay then stays within a turn for as long as it can.
 	Hidden time.Duration
@@ -94,9 +94,13 @@ func (d *Delay) needed(now time.Duration, links []Link) (need time.Duration) {
 	if d.Fixed != 0 {
 		return max(d.Fixed, 0)
 	}
+	least := leastMargin
+	if d.Lenient {
+		least = 0
+	}
 	for _, l := range links {
 		// Jitter is that of round trips, and its mean. A quarter more covers the worst of one way.
-		one := l.RTT/2 + max(leastMargin, spare+l.Jitter*5/4+d.repairTime(l))
+		one := l.RTT/2 + max(least, spare+l.Jitter*5/4+d.repairTime(l))
 		if r := d.reports[l.Seat]; r != nil && !d.Lenient && d.Hidden == 0 {
 			r.age(now)
 			one = min(max(one, r.need+spare), one+maxSurplus)

@@ -17,7 +17,7 @@ func TestTheMarginIsSizedFromJitterAndRepairTime(t *testing.T) {
 		{Link{RTT: 100 * ms, Jitter: 8 * ms}, Delay{}, 62 * ms},
 		{Link{RTT: 100 * ms, Loss: 0.02, Repeats: 2}, Delay{}, 68 * ms},
 		{Link{RTT: 100 * ms, Loss: 0.02}, Delay{}, 92 * ms},
-		{Link{RTT: 100 * ms, Loss: 0.02, Repeats: 2}, Delay{Lenient: true}, 55 * ms},
+		{Link{RTT: 100 * ms, Loss: 0.02, Repeats: 2}, Delay{Lenient: true}, 52 * ms},
 		{Link{RTT: 2 * ms}, Delay{Hidden: 300 * ms}, 6 * ms},
 		{Link{RTT: 300 * ms}, Delay{Hidden: 300 * ms}, 40 * ms},
 		{Link{RTT: 300 * ms}, Delay{Hidden: 300 * ms, Fixed: -1}, 0},
