@@ -230,7 +230,9 @@ func (c *Channel) send(to Key, data []byte) error {
 	} else if err != nil {
 		return err
 	}
-	p.flush(now)
+	if !e.link.Batched() {
+		p.flush(now)
+	}
 	return nil
 }
 
@@ -284,8 +286,8 @@ func (c *Channel) TryReceive(m *Message) bool {
 		}
 		if ok {
 			*m = Message{From: e.peer.key, Seat: e.peer.seat, Epoch: e.epoch, Data: data}
-			if !e.ended {
-				e.peer.flush(time.Now()) // reading returns credit
+			if !e.ended && e.link.Credited() {
+				e.peer.flush(time.Now())
 			}
 			if len(c.readable) > 0 {
 				c.wake()

@@ -28,6 +28,7 @@ func main() {
 		{Name: "Clicks", F: clicks},
 		{Name: "Crashes", F: crashes},
 		{Name: "Stalls", F: stalls},
+		{Name: "Uplink", F: uplink},
 		{Name: "Ticks", F: ticks},
 		{Name: "Rejoin", F: rejoin},
 	}, nil, nil)

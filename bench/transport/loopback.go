@@ -99,6 +99,8 @@ func loopbackCmd(args []string) (err error) {
 		case own.rate == nil:
 		case test.name == "throughput" && kcp.rate != nil:
 			verdicts = append(verdicts, atLeast("throughput ÷ kcp", median(own.rate)/median(kcp.rate), 2))
+		case test.name == "stream" && quic.rate != nil:
+			verdicts = append(verdicts, atLeast("small messages a second ÷ quic", median(own.rate)/median(quic.rate), 1))
 		case test.name == "ping-pong" && quic.rate != nil:
 			// The first messages fill the pools, so a run's count is not quite zero.
 			verdicts = append(verdicts, atMost("ping-pong CPU ÷ quic", median(own.cpu)/median(quic.cpu), 1),

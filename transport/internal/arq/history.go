@@ -182,13 +182,13 @@ func (h *History[C]) Restart(guess time.Duration) {
 
 // lossDelay is how long a packet that a later one overtook may take before it counts as lost.
 func (h *History[C]) lossDelay() time.Duration {
-	return max(h.RTT.Smoothed, h.RTT.Latest) + max(timerSlack, 2*h.RTT.Jitter, h.reordering)
+	return max(h.RTT.Smoothed, h.RTT.Latest) + max(timerSlack, h.RTT.Step, 2*h.RTT.Jitter, h.reordering)
 }
 
 // Timeout is how long the ack of a packet is awaited. After the second timeout in a row it grows by half.
 // Samples come from packets that nothing overtook, so on a path that reorders their deviation is too little.
 func (h *History[C]) Timeout(quick bool) time.Duration {
-	t := max(h.RTT.Smoothed, h.RTT.Latest) + max(4*h.RTT.Deviation+timerSlack, h.reordering) + QuickAckDelay
+	t := max(h.RTT.Smoothed, h.RTT.Latest) + max(4*h.RTT.Deviation+max(timerSlack, 2*h.RTT.Step), h.reordering) + QuickAckDelay
 	if h.sparing {
 		t += sparingDelay(h.PeerTick + h.PeerTick/4)
 	} else if !quick {

@@ -10,12 +10,16 @@ const (
 	nearby = 3 * time.Millisecond
 	// The time between messages is taken to be within these bounds.
 	minTick, maxTick = 5 * time.Millisecond, 110 * time.Millisecond
-	// maxHold bounds how long a message waits to share a packet on a full link.
-	maxHold = 100 * time.Millisecond
+	// messageQueue is what messages may queue on a thin path, beyond what their acks wait.
+	messageQueue = 50 * time.Millisecond
 	// longestBurst keeps a burst's rate a recent one.
 	longestBurst = 300 * time.Millisecond
 	// For foreignTime after a queue proved to be someone else's, no message is held back for one.
 	foreignTime = 10 * time.Second
+	// relapse is a queue that shows a rising ceiling to have risen too far.
+	relapse = 20 * time.Millisecond
+	// thinHeadroom is the least with which the capacity is of no concern.
+	thinHeadroom = 8
 	// crowdedTime is how long a link counts as full after it last was.
 	crowdedTime = 2 * time.Second
 )
@@ -65,7 +69,7 @@ func (c *Controller) messageWindow(now time.Duration) float64 {
 	if c.own.demand < rate/4 {
 		return 0
 	}
-	return rate * (c.base + 2*c.tick + maxHold/2).Seconds()
+	return rate * (c.base + 2*c.tick + messageQueue).Seconds()
 }
 
 // Available is the bytes a second of packets that may be sent for good, without their IP and UDP headers.
@@ -98,10 +102,18 @@ func (c *Controller) Headroom(now time.Duration) float64 {
 	return ratio
 }
 
+// SpareBytes is what the messages leave of each tick.
+func (c *Controller) SpareBytes(now time.Duration) float64 {
+	return (c.Headroom(now) - 1) * max(c.own.demand, 1) * c.tick.Seconds()
+}
+
 // Roomy reports whether the path seems to carry far more than the messages.
 func (c *Controller) Roomy(now time.Duration) bool {
-	return c.rtt.Samples >= wireSamples && c.Headroom(now) > pingHeadroom
+	return c.rtt.Samples >= wireSamples && !c.queue.standing() && !c.Thin(now)
 }
+
+// Thin reports whether the messages take a good part of the path.
+func (c *Controller) Thin(now time.Duration) bool { return c.Headroom(now) < thinHeadroom }
 
 // Affords reports whether size bytes that are not needed may follow others. They may if all before them will have
 // passed within ticks, and they take less time on the wire than they could save. While a policer drops packets, none may.
@@ -117,7 +129,7 @@ func (c *Controller) Affords(now time.Duration, before, size int, ticks float64)
 // Crowded reports whether what must be sent has lately filled the path, so that acks should not take packets of their own.
 func (c *Controller) Crowded(now time.Duration) bool { return now < c.crowdedUntil }
 
-// HoldUntil is when the next packet that is not full may leave. On a full link the wait lets messages share their headers.
+// HoldUntil is when the next packet of messages may leave without queueing on the way.
 func (c *Controller) HoldUntil() time.Duration { return c.holdUntil }
 
 // account records any packet.
@@ -141,7 +153,7 @@ func (c *Controller) account(now time.Duration, size int, transfer bool) Sent {
 			backlog = max(backlog, p.fullAt-now)
 		})
 		if c.holdUntil = 0; now >= c.foreignUntil {
-			c.holdUntil = now + min(backlog-c.tick/3, maxHold)
+			c.holdUntil = now + min(backlog-c.tick/3, maxBacklog)
 		}
 	}
 	alone := now-c.sentAt > c.tick/2 && c.burst == bytes
@@ -164,7 +176,16 @@ func (c *Controller) onWire(p Sent) time.Duration {
 // measure learns the capacity from a packet that was late by so much, and reports whether the delay is the route's own.
 func (c *Controller) measure(now time.Duration, m mark, late, queued time.Duration) (rerouted bool) {
 	smallest := c.floor.size + Headers
-	if !c.queue.stepped {
+	if late <= c.rtt.Step {
+		late, queued = 0, 0
+	}
+	if c.queue.stepped && late < c.queue.level/2 && c.floor.isSmall(m.Sent) && c.hasLargePackets() {
+		c.wire = wireRate{} // only large packets are late, so the wire has become slower
+		c.queue.clear()
+		c.floor.raise(late)
+		late, queued = 0, 0
+	}
+	if !c.queue.standing() || c.busy(now) {
 		c.wire.add(now, m.Size+Headers-smallest, late)
 		if m.burst > m.Size+Headers && queued < roundTime/4 { // behind a long queue, some of the burst may have been dropped
 			span := m.At - m.burstAt
@@ -184,9 +205,24 @@ func (c *Controller) measure(now time.Duration, m mark, late, queued time.Durati
 		c.cut = cut{}
 	case growing:
 		c.onGrowth(now)
+	case draining:
+		// A burst of someone else's makes a queue grow too, and the ceiling then comes out low.
+		rate, all := c.queue.rates()
+		if c.cut.shared {
+			rate = all
+		}
+		if p := c.bottleneck(c.cut.shared); p.ceiling > 0 {
+			p.ceiling = max(p.ceiling, rate)
+		}
 	case longer:
 		return true
 	case standing:
+		// A queue where one grew before needs no second proof.
+		if p := c.bottleneck(c.far() && c.uplink.queued()); c.queue.low > relapse && !c.busy(now) && p.relapsed(now) {
+			c.queue.stepped = false
+			p.setCeiling(now, p.ceiling)
+			p.drain(now, c.queue.low)
+		}
 	}
 	return c.queue.grown && c.drainOwn(now)
 }

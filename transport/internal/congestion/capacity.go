@@ -75,9 +75,10 @@ type pipe struct {
 	ceiling             float64
 	ceilingAt, patience time.Duration
 
-	spareAt, fullAt time.Duration // when all that was sent will have passed, at spareUse and at fullUse
-	demand          float64       // bytes a second of messages, before any repair
-	demandAt        time.Duration
+	spareAt, fullAt  time.Duration // when all that was sent will have passed, at spareUse and at fullUse
+	demand           float64       // bytes a second of messages, before any repair
+	sent             float64       // bytes a second, lately
+	sentAt, demandAt time.Duration
 }
 
 // limit is the ceiling, which rises ever faster so that a passing dip is soon forgotten.
@@ -87,6 +88,11 @@ func (p *pipe) limit(now time.Duration) float64 {
 	}
 	age := float64(now-p.ceilingAt) / float64(p.patience)
 	return p.ceiling * (1 + age*age)
+}
+
+// relapsed reports whether more is being sent than a recent ceiling allowed when it was set.
+func (p *pipe) relapsed(now time.Duration) bool {
+	return p.ceiling > 0 && now-p.ceilingAt < 2*maxPatience && p.limit(now)*fullUse > p.ceiling && p.sent > 0.9*p.ceiling
 }
 
 func (p *pipe) setCeiling(now time.Duration, rate float64) {
@@ -101,6 +107,7 @@ func (p *pipe) setCeiling(now time.Duration, rate float64) {
 }
 
 func (p *pipe) add(now time.Duration, bytes int, capacity float64) {
+	p.sent, p.sentAt = p.sent/(1+4*max(now-p.sentAt, 0).Seconds())+4*float64(bytes), now
 	takes := float64(bytes) / capacity * float64(time.Second)
 	p.spareAt = min(max(p.spareAt, now)+time.Duration(takes/spareUse), now+maxBacklog)
 	p.fullAt = min(max(p.fullAt, now)+time.Duration(takes/fullUse), now+maxBacklog)

@@ -93,7 +93,9 @@ func (c *Controller) Reset(now time.Duration, rtt *arq.RTT, uplink *Uplink) {
 }
 
 // roundTrip is never so short that timers could not keep up with it.
-func (c *Controller) roundTrip() time.Duration { return max(c.rtt.Smoothed, 50*time.Microsecond) }
+func (c *Controller) roundTrip() time.Duration {
+	return max(c.rtt.Smoothed, c.rtt.Step, 50*time.Microsecond)
+}
 
 // Base is the recent round trip with no queue.
 func (c *Controller) Base() time.Duration { return c.base }
@@ -173,9 +175,9 @@ func (c *Controller) OnSent(now time.Duration, size, inFlight int, transfer bool
 	}
 	c.largest = max(c.largest*(1-1.0/largestMemory), float64(size))
 	rate := c.pace()
-	burst := max(min(minBurst, c.window), rate*burstTime.Seconds())
+	burst := max(min(minBurst, c.window), rate*max(burstTime, c.rtt.Step).Seconds())
 	if c.busy(now) {
-		burst = max(2*packet, rate*burstTime.Seconds())
+		burst = max(2*packet, rate*max(burstTime, c.rtt.Step).Seconds())
 	}
 	c.tokens = max(min(c.tokens+rate*(now-c.tokensAt).Seconds(), max(burst, c.tokens))-float64(size), -burst)
 	c.tokensAt = now
@@ -200,10 +202,10 @@ type Sent struct {
 }
 
 // allowance is how far a packet's round trip may exceed the base with no queue at all: by its own time on
-// the wire, or by the path's jitter. Jitter that the link's own packets could cause on the wire is left out.
+// the wire, and by the path's jitter or the clock's step. Jitter that the link's own packets could cause on the wire is left out.
 func (c *Controller) allowance(size int) time.Duration {
 	each := float64(min(c.base, c.roundTrip())) / c.window
-	return time.Duration(each*float64(size)) + max(2*c.rtt.Jitter-time.Duration(2*each*c.largest), 0)
+	return time.Duration(each*float64(size)) + max(2*c.rtt.Jitter-time.Duration(2*each*c.largest), c.rtt.Step)
 }
 
 // target is the queueing delay to aim for.
@@ -226,11 +228,23 @@ func (c *Controller) OnAcked(now time.Duration, p Sent) {
 	}
 }
 
-// OnLost records a packet that is presumed lost, the last of run in a row.
-func (c *Controller) OnLost(now, sentAt time.Duration, run int) {
-	if run <= longestRun {
-		c.judgeLoss(now, sentAt, true)
-		c.queue.all++
+// OnLost records a packet that later ones overtook, the last of run in a row. It reports whether that counts.
+func (c *Controller) OnLost(now, sentAt time.Duration, run int) bool {
+	if run == longestRun+1 {
+		c.loss.lost = max(c.loss.lost-longestRun, 0)
+	}
+	if run > longestRun {
+		return false
+	}
+	c.judgeLoss(now, sentAt, true)
+	c.queue.all++
+	return true
+}
+
+// OnFound records that a packet which counted as lost has arrived.
+func (c *Controller) OnFound(sentAt time.Duration) {
+	if c.queue.got = min(c.queue.got+1, c.queue.all); sentAt >= c.loss.start {
+		c.loss.lost = max(c.loss.lost-1, 0)
 	}
 }
 
@@ -247,14 +261,14 @@ func (c *Controller) Arrival(p Sent) time.Duration { return p.At + c.transit }
 
 // OnSample takes the packet that the latest round trip was measured with, and when it arrived on the peer's clock.
 func (c *Controller) OnSample(now time.Duration, p Sent, arrival time.Duration) {
-	rtt, s := c.rtt.Latest, &c.spell
+	rtt, s := max(c.rtt.Latest, c.rtt.Step), &c.spell
 	c.transit = arrival - p.At
 	late, queued := c.floor.add(p, c.transit, c.onWire(p))
 	c.trackBase(now, rtt)
 	if c.measure(now, mark{p, arrival}, late, queued) {
 		c.rebase(now, rtt, c.queue.low)
 	}
-	if c.Headroom(now) < pingHeadroom {
+	if c.Thin(now) {
 		c.expect(now, c.capacity(now))
 	}
 	queue := c.transit - c.floor.transit - c.allowance(p.Size)

@@ -13,8 +13,8 @@ const (
 	drift = time.Millisecond
 	// lullTime is how long redundancy pauses to show whether a rise in delay is its doing.
 	lullTime = 400 * time.Millisecond
-	// Below pingHeadroom the capacity matters enough to spend a ping on the floor every pingEvery.
-	pingHeadroom, pingEvery = 8, 2 * time.Second
+	// pingEvery is how often a thin path is worth a ping to find its floor.
+	pingEvery = 2 * time.Second
 )
 
 // A floor is the least transit: how long a packet took to reach the peer, plus whatever the two clocks differ by.
@@ -40,13 +40,17 @@ func (f *floor) add(p Sent, transit, onWire time.Duration) (late, queued time.Du
 		f.transit, f.size = transit, min(f.size, p.Size)
 	}
 	late = transit - f.transit
-	if f.raw, f.net = min(f.raw, transit), min(f.net, transit-onWire); p.Size < f.size+leastBytes && p.alone {
+	if f.raw, f.net = min(f.raw, transit), min(f.net, transit-onWire); f.isSmall(p) {
 		if f.small = min(f.small, transit); late < drift {
 			f.triedAt = max(f.triedAt, p.At)
 		}
 	}
 	return late, late - onWire
 }
+
+func (f *floor) isSmall(p Sent) bool { return p.alone && p.Size < f.size+leastBytes }
+
+func (c *Controller) hasLargePackets() bool { return c.largest > float64(2*c.floor.size+Headers) }
 
 // rise is how far every recent sample was above the floor. Small packets say so without trusting the wire's rate.
 func (f *floor) rise() time.Duration {
@@ -64,10 +68,13 @@ func (f *floor) raise(by time.Duration) {
 // Where all packets are large, nothing else tells their time on a thin wire from the route's own delay.
 func (c *Controller) WantsPing(now time.Duration) bool {
 	every := pingEvery
-	if now < c.lullUntil {
+	switch {
+	case now < c.lullUntil, c.queue.stepped && c.hasLargePackets():
 		every = lullTime / 3
+	case !c.Thin(now):
+		return false
 	}
-	if now-c.floor.triedAt < every || now-c.sentAt <= c.tick/2 || c.busy(now) || c.Headroom(now) > pingHeadroom {
+	if now-c.floor.triedAt < every || now-c.sentAt <= c.tick/2 || c.busy(now) {
 		return false
 	}
 	c.floor.triedAt = now
@@ -92,7 +99,7 @@ func (c *Controller) trackBase(now, rtt time.Duration) {
 	switch drained := drainedAt > c.baseAt; {
 	case !drained && c.busy(now) && rise > c.target()/4:
 		c.drainUntil = now + c.roundTrip() + c.target()
-	case !drained && !c.Crowded(now) && rise > drift+c.queue.jitter/4 && c.Headroom(now) < pingHeadroom:
+	case !drained && !c.Crowded(now) && rise > drift+c.queue.jitter/4 && c.Thin(now):
 		c.lullUntil = now + lullTime
 	case !drained || now > drainedAt+2*c.roundTrip():
 		if c.Crowded(now) || c.queue.grown && !c.busy(now) {

@@ -8,7 +8,7 @@ import (
 const (
 	// minTrial is the fewest packets that a loss rate is taken from.
 	minTrial = 32
-	// longestRun is how many losses in a row count. A bottleneck lets some packets through, so a longer run is a
+	// longestRun is the most losses in a row that count. A bottleneck lets some packets through, so a longer run is a
 	// blackout, which no cut would cure.
 	longestRun = 6
 	// maxUsual is the most loss that is ever put down to chance.
@@ -55,7 +55,7 @@ func (c *Controller) judgeLoss(now, sentAt time.Duration, lost bool) {
 	if w.all++; lost {
 		w.lost++
 	}
-	if w.all < minTrial || sentAt-w.start < c.roundTrip() {
+	if lost || w.all < minTrial || sentAt-w.start < c.roundTrip() {
 		return
 	}
 	loss := w.lost / w.all

@@ -27,6 +27,7 @@ const (
 	empty                   // nothing queues
 	standing                // packets are late, which proves nothing yet
 	growing                 // they arrive more slowly than they leave, so the bottleneck's rate shows
+	draining                // they arrive faster than they leave, which shows it too
 	longer                  // the route is
 )
 
@@ -83,7 +84,10 @@ func (w *queueWatch) add(now time.Duration, m mark, late time.Duration, pushing 
 		w.grown, w.stepped = true, false
 		return growing
 	case w.low < w.level-margin:
-		w.from, w.level, w.levelAt, w.rises = w.lowest, w.low, now, 0
+		if w.level, w.levelAt, w.rises = w.low, now, 0; w.grown && w.low > 2*margin+relapse {
+			return draining
+		}
+		w.from = w.lowest
 	case w.stepped && now-w.levelAt >= routeTime:
 		return longer
 	}
@@ -98,11 +102,11 @@ func (w *queueWatch) kept() float64 {
 	return w.got / w.all / w.usual
 }
 
-// rates is the bytes a second that passed the bottleneck while the queue grew: this link's, and the whole uplink's.
+// rates is the bytes a second that passed the bottleneck while the queue stood: this link's, and the whole uplink's.
 func (w *queueWatch) rates() (own, shared float64) {
 	from, to := w.from, w.lowest
 	perByte := min(1.1*w.kept(), 1) / max(to.arrival-from.arrival, time.Millisecond).Seconds()
-	if to.arrival-from.arrival > time.Second || w.all >= minTrial {
+	if to.arrival-from.arrival > time.Second/4 {
 		w.from, w.all, w.got = to, 0, 0
 	}
 	return float64(to.total-from.total) * perByte, float64(to.shared-from.shared) * perByte

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/transport/internal/arq"
 	"github.com/muster/muster/transport/internal/congestion"
 )
 
@@ -38,6 +39,7 @@ type Budget struct {
 	line []place // the links that wait for oversize memory, in the order that they first asked
 
 	uplink congestion.Uplink
+	clock  arq.Clock
 	start  time.Time // of the first link; all keep time from it
 }
 

@@ -133,6 +133,21 @@ func (c *Channel) Send(now time.Time, data []byte) error {
 	return nil
 }
 
+// Batched reports whether the last Send joined small messages that wait to share a packet. Then no packet is due,
+// and the deadline stands.
+func (c *Channel) Batched() bool {
+	l, q := c.link, &c.out.reliable
+	if c.out.options.Mode > ReliableUnordered {
+		q = &c.out.unreliable
+	}
+	return q.waiting.Len() > 1 && l.rushing(q) && l.now < l.dataSentAt+rushHold && l.control.reliable.waiting.Len() == 0
+}
+
+// Credited reports whether Receive may have left something to send. Otherwise no packet is due, and the deadline stands.
+func (c *Channel) Credited() bool {
+	return c.link.control.reliable.waiting.Len() > 0 || len(c.link.starved) > 0 || c.link.err != nil
+}
+
 // Readable reports whether Receive has a message.
 func (c *Channel) Readable() bool { return c.in != nil && c.in.ready.Len() > 0 }
 

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 )
@@ -62,6 +63,7 @@ func TestLossWithoutAQueueIsStillCongestion(t *testing.T) {
 func TestBlackoutsAreNotTakenForCongestion(t *testing.T) {
 	for seed := range uint64(4) {
 		p := newPair(t, seed, weather{delay: 25 * ms, rate: 2.5e6, queue: 100 * ms, loss: 0.05, outage: 30 * ms})
+		p.a.fates, p.b.fates = rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2)) // the same blackouts, whatever is sent
 		arrived := p.flood("file", Options{})
 		if p.run(6 * time.Second); float64(*arrived) < 0.7*6*p.a.rate {
 			t.Errorf("seed %d: the transfer filled %.2f of the path", seed, float64(*arrived)/6/p.a.rate)

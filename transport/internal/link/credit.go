@@ -14,6 +14,8 @@ const (
 	firstWindow = 80 << 10
 	// maxWindow fills 300 Mbit/s at 100 ms.
 	maxWindow = 4 << 20
+	// creditStep is the most credit that waits to be granted, so that a large window is nearly all in use.
+	creditStep = 128 << 10
 	// creditLinger lets routine credit ride on a packet that leaves anyway.
 	creditLinger = 100 * time.Millisecond
 	// starvedRetry is how often a channel that found no memory asks again. Another link may have freed some.
@@ -46,8 +48,9 @@ func (in *inbox) onWant(need, backlog int64) {
 		return
 	}
 	in.need = need
-	// What the reader leaves unread does not count, so a slow one does not grow its window.
-	window := min(2*(backlog-in.delivered), maxWindow)
+	// What the reader leaves unread does not count, so a slow one does not grow its window. Under loss, a
+	// message takes several round trips to be whole.
+	window := min(4*min(backlog-in.delivered, maxWindow), maxWindow)
 	if window > in.window && in.link.memory.reserveSpare(standing, window-in.window) {
 		in.window = window
 	}
@@ -64,7 +67,7 @@ func (in *inbox) consume(n int64) {
 	in.offer()
 }
 
-// offer grants credit if the sender is waiting for it, or has used a quarter of the window.
+// offer grants credit if the sender is waiting for it, or has used a good part of the window.
 func (in *inbox) offer() {
 	l := in.link
 	limit, wanted := in.consumed+in.window+in.extra, in.need > in.limit
@@ -85,7 +88,7 @@ func (in *inbox) offer() {
 	switch {
 	case wanted && limit >= in.need:
 		linger = 0
-	case limit-in.limit <= in.window/4:
+	case limit-in.limit <= min(in.window/4, creditStep):
 		return
 	case limit-in.charged < in.window/2 || in.window > firstWindow:
 		linger = 0

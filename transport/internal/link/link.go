@@ -108,7 +108,7 @@ func New(c Config, now time.Time) *Link {
 		l.memory.shared.start = now
 	}
 	l.start = l.memory.shared.start
-	l.advance(now)
+	l.now = max(now.Sub(l.start), 0)
 	l.heardAt = l.now
 	l.sealer, l.opener = wire.NewCipher(c.SendKey), wire.NewCipher(c.ReceiveKey)
 	l.history = arq.NewHistory[cargo]((*outcomes)(l))
@@ -117,7 +117,12 @@ func New(c Config, now time.Time) *Link {
 	return l
 }
 
-func (l *Link) advance(now time.Time) { l.now = max(l.now, now.Sub(l.start)) }
+func (l *Link) advance(now time.Time) {
+	if moved := now.Sub(l.start) - l.now; moved > 0 {
+		l.now += moved
+		l.history.RTT.Step = l.memory.shared.clock.Moved(moved)
+	}
+}
 
 // SetPath tells the link that its packets now take another way. Everything measured starts afresh, and
 // what is not yet acknowledged is sent again.

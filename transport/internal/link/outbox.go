@@ -13,6 +13,8 @@ const (
 	sendQueue = 256 << 10
 	// unreliableLife is how long an unreliable message is worth sending.
 	unreliableLife = time.Second
+	// crowdedLife takes its place on a full path, for a message that a newer one waits behind.
+	crowdedLife = 60 * time.Millisecond
 )
 
 // An outbox is the sending half of a channel.
@@ -115,6 +117,9 @@ func (o *outbox) unbind() {
 func (o *outbox) nextLane() *lane {
 	u, r := &o.unreliable, &o.reliable
 	for u.waiting.Len() > 0 && o.link.now-(*u.waiting.At(0)).queuedAt > unreliableLife {
+		o.dropOldest()
+	}
+	for o.bound && u.waiting.Len() > 1 && o.link.now-(*u.waiting.At(0)).queuedAt > crowdedLife+o.options.Linger && o.link.congestion.Crowded(o.link.now) {
 		o.dropOldest()
 	}
 	switch {

@@ -62,6 +62,7 @@ func (o *outbox) pack() bool {
 				return false
 			}
 			o.begin(q)
+			o.link.sizer.needed = o.link.sizer.needed || m.size > safeDatagram-fec.PacketCost
 			if m.size <= bulkBacklog {
 				o.link.congestion.OnMessage(o.link.now, m.size+fec.PacketCost)
 			}

@@ -21,6 +21,8 @@ type weather struct {
 	rate                     float64       // bytes a second
 	queue                    time.Duration
 	mtu                      int
+	allowance                time.Duration // of rate, that may be sent at once after a pause, as a token bucket lets
+	clockStep                time.Duration // by which both ends' clocks move
 }
 
 // An end is one link with the wire that leaves it.
@@ -29,6 +31,8 @@ type end struct {
 	weather
 	onEvent func(Event)
 	fates   *rand.Rand // of its losses; nil means the pair's
+
+	behind *end // whose bottleneck it shares, if any
 
 	bad                   bool
 	flipAt, busyUntil     time.Duration
@@ -76,7 +80,7 @@ func newPair(t testing.TB, seed uint64, w weather) *pair {
 	}
 }
 
-func (p *pair) now() time.Time { return epoch.Add(p.elapsed) }
+func (p *pair) now() time.Time { return epoch.Add(p.elapsed.Truncate(p.a.clockStep)) }
 
 func (p *pair) after(d time.Duration, do func()) {
 	p.actions++
@@ -146,6 +150,9 @@ func (p *pair) flush(from, to *end) time.Duration {
 		return 1 << 62
 	}
 	deadline := from.Deadline().Sub(epoch)
+	if step := p.a.clockStep; step > 0 {
+		deadline = (deadline + step - 1).Truncate(step)
+	}
 	if deadline <= p.elapsed {
 		p.Fatalf("at %v the link has nothing to send, yet its deadline is %v", p.elapsed, deadline)
 	}
@@ -163,12 +170,13 @@ func (p *pair) carry(from, to *end, packet []byte) {
 		return
 	}
 	if from.rate > 0 {
-		if from.busyUntil-p.elapsed > from.queue {
+		at := cmp.Or(from.behind, from)
+		if at.busyUntil-p.elapsed > from.queue {
 			from.drops++
 			return
 		}
-		from.busyUntil = max(from.busyUntil, p.elapsed) + time.Duration(float64(size)*1e9/from.rate)
-		wait = from.busyUntil - p.elapsed
+		at.busyUntil = max(at.busyUntil, p.elapsed-from.allowance) + time.Duration(float64(size)*1e9/from.rate)
+		wait = max(at.busyUntil-p.elapsed, 0)
 	}
 	if p.loses(from) {
 		return

@@ -41,6 +41,7 @@ type cargo struct {
 	loads   []load
 	sent    congestion.Sent
 	express bool // it passed the congestion gate
+	counted bool // as lost, by congestion control; silence says nothing of the rate
 	probe   bool // of the path's size
 }
 
@@ -124,6 +125,8 @@ func (o *outcomes) Acked(sent *arq.Packet[cargo]) {
 	if sent.InFlight {
 		l.landed(sent)
 		l.congestion.OnAcked(l.now, l.acked)
+	} else if c.counted {
+		l.congestion.OnFound(sent.SentAt)
 	}
 	for _, p := range c.loads {
 		current := p.serial == p.piece.serial
@@ -149,7 +152,7 @@ func (o *outcomes) Lost(sent *arq.Packet[cargo]) {
 	if l.history.Run() == 1 && l.history.Overtaken(sent) && l.reached && !l.congestion.Filling(l.now) {
 		l.model.Alarm(l.now)
 	}
-	l.congestion.OnLost(l.now, sent.SentAt, l.history.Run())
+	sent.Cargo.counted = l.history.Overtaken(sent) && l.congestion.OnLost(l.now, sent.SentAt, l.history.Run())
 	for _, p := range sent.Cargo.loads {
 		if p.serial != p.piece.serial {
 			continue

@@ -7,8 +7,8 @@ import (
 	"github.com/muster/muster/transport/internal/wire"
 )
 
-// ackHeadroom is what a path must have for acks to take packets of their own.
-const ackHeadroom = 2.5
+// ackRoom is the bytes a tick that a path must have to spare for acks to take packets of their own.
+const ackRoom = 250
 
 // A stamper decides which acks say when their packet arrived. A game on a sound path should not pay for that.
 type stamper struct {
@@ -80,7 +80,7 @@ func (l *Link) Receive(now time.Time, packet []byte) error {
 		return ErrReplayed
 	}
 	l.advance(now)
-	l.heardAt, l.rush = l.now, 0
+	l.heardAt = l.now
 	next := l.seen.Next()
 	l.stamper.onPacket(l.now, len(packet), h.Number > next, arq.IsQuickPing(h, len(packet)))
 	l.seen.Add(h.Number)
@@ -90,7 +90,7 @@ func (l *Link) Receive(now time.Time, packet []byte) error {
 		if h.Number > next && !h.Quick && l.now < l.mixesUntil {
 			l.acker.Spread = maxSpread // the mix that follows may make a resend needless
 		}
-		thin := l.congestion.Crowded(l.now) || l.congestion.Headroom(l.now) < ackHeadroom
+		thin := l.congestion.Crowded(l.now) || l.congestion.SpareBytes(l.now) < ackRoom
 		if l.acker.Sparing = 0; l.now-l.dataSentAt < 2*l.congestion.Tick() && thin {
 			l.acker.Sparing = l.congestion.Tick()
 		}
@@ -124,7 +124,9 @@ func (l *Link) onFrames(n wire.PacketNumber, frames []byte) (eliciting, kept boo
 			if gap := l.now - l.dataHeardAt; gap > maxSpread {
 				l.history.PeerTick += (min(gap, probeLull) - l.history.PeerTick) / 8
 			}
-			l.dataHeardAt = l.now
+			if l.dataHeardAt = l.now; p.Data.Channel != wire.ControlChannel {
+				l.rush = 0
+			}
 		case wire.KindMix:
 			if in := l.inbox(p.Mix.Channel); in != nil && in.channel != nil && n >= in.since {
 				in.onMix(&p.Mix)

@@ -12,7 +12,7 @@ const (
 	// a game's inputs for a long round trip, so they never wait behind a transfer.
 	expressWindow = 4 * MaxDatagram
 
-	// After rushLimit small packets that each followed within rushGap, with nothing heard between them, more
+	// After rushLimit small packets that each followed within rushGap, with no message heard between them, more
 	// small messages wait up to rushHold to share a packet.
 	rushLimit, rushGap, rushHold = 2, 200 * time.Microsecond, time.Millisecond
 	rushSize                     = 300
@@ -91,10 +91,14 @@ func (o *outbox) due() time.Duration {
 	switch l := o.link; {
 	case q == nil:
 		return arq.Never
-	case l.rush >= rushLimit && q.bytes() < l.maxFragment()-smallMessage:
+	case l.rushing(q):
 		return max(q.dueAt, l.dataSentAt+rushHold, hold)
 	}
 	return max(q.dueAt, hold)
+}
+
+func (l *Link) rushing(q *lane) bool {
+	return l.rush >= rushLimit && q.bytes() < l.maxFragment()-smallMessage
 }
 
 func (l *Link) gate() time.Duration {

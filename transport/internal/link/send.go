@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/transport/internal/wire"
 )
 
-// probeLull is longer than a slow game's tick.
-const probeLull = 150 * time.Millisecond
+// probeLull is longer than a slow game's tick, and thinLull than a full link holds a message.
+const probeLull, thinLull = 150 * time.Millisecond, 2 * time.Second
 
 // maxSpread bounds how long jitter may hold up a quick ack.
 const maxSpread = 4 * time.Millisecond
@@ -74,8 +74,13 @@ func (l *Link) probeDue() time.Duration {
 	if l.history.Timeouts() > 0 || l.history.RTT.Samples == 0 {
 		return arq.Never
 	}
-	if !l.sizer.needed && !l.congestion.Roomy(l.now) {
-		return max(l.sizer.probeAt, l.dataSentAt+probeLull) // on a thin link it would hold up a game for nothing
+	// On a thin link a probe would hold up a game, and for nothing if its messages are small.
+	switch {
+	case l.sizer.needed, l.congestion.Roomy(l.now):
+	case l.congestion.Thin(l.now):
+		return max(l.sizer.probeAt, l.dataSentAt+thinLull)
+	default:
+		return max(l.sizer.probeAt, l.dataSentAt+probeLull)
 	}
 	return l.sizer.probeAt
 }
@@ -178,7 +183,6 @@ func (l *Link) seal(dst []byte, h wire.Header, c cargo, eliciting bool) []byte {
 	} else {
 		c.sent = l.congestion.OnAckSent(l.now, sent.Size, l.history.InFlight())
 	}
-	l.sizer.needed = l.sizer.needed || sent.Size > safeDatagram
 	if c.express {
 		l.expressFlight += sent.Size
 	}

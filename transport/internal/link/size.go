@@ -22,7 +22,7 @@ const (
 // searches upwards. The first ping is always of full size, so a false alarm costs one round trip.
 type sizer struct {
 	size, most int
-	needed     bool // a packet has been larger than is safe
+	needed     bool // a message has needed a packet larger than is safe
 
 	// Losses of large packets since one as large arrived.
 	losses, occasions, smallestLost int
