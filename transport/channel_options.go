@@ -47,7 +47,7 @@ func (o ChannelOptions) forLink() link.Options {
 }
 
 // Redundancy is a channel's rule for repeats and parity. The zero value follows the measured loss: it is
-// off on a clean path, for bulk transfers, and while a queue is filling.
+// off on a clean path and for bulk transfers, and takes only the room that a thin path has.
 type Redundancy struct{ policy fec.Policy }
 
 // MaxRedundancy follows the loss, but adds at most ratio bytes for each byte of a message: 0 for none,

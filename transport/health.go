@@ -24,7 +24,8 @@ type Health struct {
 	// SendRate and ReceiveRate are the bytes of the last second, without IP and UDP headers.
 	SendRate, ReceiveRate float64
 	// AvailableRate is the bytes a second that this end may send now, all channels and overhead together.
-	// It is learnt by use: it falls when a queue builds, and otherwise stays at least twice what is sent.
+	// It follows the path's measured capacity, or this link's share of a full uplink. Where no limit has
+	// shown, as behind a shaper that was never exceeded, it is an estimate of at least twice what is sent.
 	AvailableRate float64
 	// Datagram is the largest packet that the path is thought to carry.
 	Datagram int
