@@ -2,11 +2,14 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -56,9 +59,19 @@ func sweepCmd(args []string) error {
 	var links [][]cell
 	for range *count {
 		prof, w := drawLink(rng)
-		cells, err := measureAll("muster,"+*peers, prof, w, 1, max(30*time.Second, time.Duration(*messages)*w.tick))
-		if err != nil {
-			return err
+		var cells []cell
+		for peer := range strings.SplitSeq("muster,"+*peers, ",") {
+			c, err := measure(peer, prof, w, 1, max(30*time.Second, time.Duration(*messages)*w.tick))
+			if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && peer != "muster" {
+				fmt.Printf("Left out: %s did not connect in %v on %v\n", peer, connectTimeout, prof)
+				continue
+			} else if err != nil {
+				return fmt.Errorf("%s on %v: %w", peer, prof, err)
+			}
+			cells = append(cells, c)
+		}
+		if len(cells) == 1 {
+			continue
 		}
 		links = append(links, cells)
 		own, others := cells[0], slices.Clone(cells[1:])
