@@ -193,7 +193,7 @@ func (m *Mesh) Isolation() error {
 	case six && !four && !v.nat64:
 		return errors.New("your network has only IPv6 and no NAT64 was found on it, so only players who have IPv6 can join; " + v.aboutRelays())
 	case v.silent():
-		return errors.New("no STUN server answered, so the invite lacks your public IPv4 address, and players beyond this network may not get through; " + v.aboutRelays())
+		return errors.New("no STUN server answered, so your public address is unknown, and players beyond this network may not get through by ID or invite; " + v.aboutRelays())
 	}
 	return nil
 }
