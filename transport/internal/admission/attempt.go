@@ -164,7 +164,9 @@ func (a *Attempt) advance(now time.Time) {
 	case !o.Member:
 		knocks.most = 2 * time.Second
 	default:
-		knocks, signals = absentPace, pace{signals.least, absentPace.most}
+		if knocks = absentPace; now.Sub(a.dialer.offered) >= eagerTime {
+			signals = absentPace
+		}
 		a.keepOpen(now)
 	}
 	if a.knocks.Ready(now, knocks.least, knocks.most) {

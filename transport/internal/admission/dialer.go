@@ -19,6 +19,7 @@ type Dialer struct {
 	limits   *limiter
 	serial   handshake.Serial
 	attempts []*Attempt
+	offered  time.Time // when its offer last changed
 	returned time.Time // when this mesh last came back to the network
 }
 
@@ -55,6 +56,7 @@ func (d *Dialer) Dialling(key path.Key) bool {
 
 // OfferChanged takes the news that what this mesh has told of its addresses is no good.
 func (d *Dialer) OfferChanged(now time.Time) {
+	d.offered = now
 	for _, a := range d.attempts {
 		a.stale, a.signals = true, schedule.Retry{}
 		a.alarm.At(now)
