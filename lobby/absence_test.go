@@ -90,9 +90,22 @@ func TestAGuestWhoQuitsWhileCutOffLeavesTheIDWithTheHost(t *testing.T) {
 		url := servertest.Start(w.T, w.net.AddServer().Network(), func(c *server.Config) { c.NoRelay = true }).URL
 		all := w.party(2, url, HostOptions{ID: "ours"})
 		w.split(all[:1], all[1:]) // both still reach the server, so nothing but the server can tell Bob
-		s := all[1].until("cut off", func(s State) bool { return s.CutOff })
-		equal(w, "IsHost", s.IsHost(), false)
+		all[1].until("cut off", func(s State) bool {
+			if s.IsHost() || all[1].heard("", "Bob is the host now") > 0 {
+				w.Fatalf("Bob is told that he hosts: %s", describe(s))
+			}
+			return s.CutOff
+		})
 		quit(all[1])
 		w.remote("Cy", simnet.PortRestricted, url).join("ours")
+	})
+}
+
+func TestALoneGuestIsToldThatItHostsOnceTheServerAgrees(t *testing.T) {
+	simulate(t, func(w *world) {
+		all := w.party(2, w.server().URL, HostOptions{})
+		all[0].crash()
+		all[1].until("the host", State.IsHost)
+		all[1].hears("", "Bob is the host now")
 	})
 }

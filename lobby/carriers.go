@@ -15,7 +15,10 @@ import (
 type DHT = medium.Opener
 
 // UseDHT is [Config.DHT] for a lobby that is open already.
-func (l *Lobby) UseDHT(dht DHT) { l.meeting.UseDHT(dht) }
+func (l *Lobby) UseDHT(dht DHT) {
+	l.meeting.UseDHT(dht)
+	l.post(l.forgetRivals) // a search keeps to the carriers that it began with
+}
 
 // ParseTrackers turns what a person typed for WebSocket trackers into their URLs.
 func ParseTrackers(typed []string) (urls []string, err error) {

@@ -53,6 +53,7 @@ func (l *Lobby) run() {
 		l.node.Observe(time.Now(), room.Surroundings{
 			Links: links, Outage: outage, Addrs: contact.Addrs,
 			Contact: encodeContact(contact), Inbox: l.carriers.Inbox, Outranked: l.carriers.Outranked,
+			Contested: l.carriers.Claiming || l.held(),
 		})
 		call()
 		due := l.turn()

@@ -86,16 +86,17 @@ func (m *meeting) claim(ctx context.Context, r *room.Room, host directory.Author
 // note writes into the host's room which ID works from the internet, so that every member can say so. It
 // reports whether that is news.
 func (m *meeting) note(r *room.Room) bool {
-	was := r.Published
-	switch status, _ := m.Status(); {
+	was, wasUntracked := r.Published, r.Untracked
+	status, _ := m.Status()
+	switch r.Untracked = status.Published && !status.Tracked; {
 	case status.Public:
 		r.Published = r.Code
 	case status.Published:
 		r.Published = r.Id
-	case !status.Pending:
+	case !status.Pending, was != r.Id && was != r.Code: // the latter after a renewal
 		r.Published = ""
 	}
-	return r.Published != was
+	return r.Published != was || r.Untracked != wasUntracked
 }
 
 // describe fills in how the game can be joined.
@@ -116,7 +117,7 @@ func (m *meeting) describe(s *State, r *room.Room) {
 	}
 	switch {
 	case status.Published, !hosting && r.Published != "":
-		s.Reach = ReachRegistered
+		s.Reach, s.Untracked = ReachRegistered, r.Untracked
 	case status.Pending:
 		s.Reach = ReachRegistering
 	case s.ServerErr != nil, !hosting && (r.Server != "" || len(r.Trackers) > 0):

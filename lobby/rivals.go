@@ -19,10 +19,8 @@ const rivalDial = 30 * time.Second
 // others who have opened the same group.
 func (l *Lobby) hostGroup(v room.View) {
 	if v.Authority == nil || v.Room.Group == nil {
-		if l.meeting.publishGroup(rendezvous.Group{}, nil); l.stopRivals != nil {
-			l.stopRivals()
-			l.stopRivals = nil
-		}
+		l.meeting.publishGroup(rendezvous.Group{}, nil)
+		l.forgetRivals()
 		return
 	}
 	q := groupQuery(v.Room)
@@ -35,6 +33,14 @@ func (l *Lobby) hostGroup(v room.View) {
 		var ctx context.Context
 		ctx, l.stopRivals = context.WithCancel(l.ctx)
 		l.workers.Go(func() { l.seekRivals(ctx, q) })
+	}
+}
+
+// forgetRivals ends the search for them. A group's host begins another in its next turn.
+func (l *Lobby) forgetRivals() {
+	if l.stopRivals != nil {
+		l.stopRivals()
+		l.stopRivals = nil
 	}
 }
 

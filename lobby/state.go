@@ -24,6 +24,9 @@ type State struct {
 	// lack the public address.
 	Settled bool
 	Reach   Reach
+	// Untracked qualifies ReachRegistered: no tracker has the game, so Code works only for guests who use its
+	// address server or the DHT, whichever does.
+	Untracked bool
 	// ServerErr tells a host why the address server does not have the game, or else why Reach is ReachOffline.
 	ServerErr error
 

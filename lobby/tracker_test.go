@@ -438,3 +438,30 @@ func TestJoinsByIDSurviveLoss(t *testing.T) {
 		})
 	}
 }
+
+func TestEveryMemberKnowsWhenOnlyTheServerHasTheGame(t *testing.T) {
+	simulate(t, func(w *world) {
+		tracker := w.tracker("tracker.example")
+		ada := w.tracked("Ada", tracker)
+		ada.c.Server = w.server().URL
+		bob := w.tracked("Bob", tracker).join(ada.host(HostOptions{}).now().Invite)
+		for _, untracked := range []bool{false, true} {
+			for _, p := range []*player{ada, bob} {
+				p.until(fmt.Sprint("untracked: ", untracked), func(s State) bool { return s.Reach == ReachRegistered && s.Untracked == untracked })
+			}
+			tracker.Close()
+		}
+	})
+}
+
+func TestARenewedCodeIsShownWhileTheTrackerIsAway(t *testing.T) {
+	simulate(t, func(w *world) {
+		tracker := w.tracker("tracker.example")
+		ada := w.tracked("Ada", tracker).host(HostOptions{})
+		time.Sleep(2 * time.Minute)
+		tracker.Close()
+		ada.until("reconnecting to it", func(s State) bool { return s.Reach == ReachRegistering })
+		w.ok(ada.RenewInvite(w.Context()))
+		equal(w, "the code", ada.now().Code, ada.now().ID)
+	})
+}

@@ -34,7 +34,7 @@ func (l *Lobby) describe(v room.View) State {
 	s.Group = l.describeGroup(v)
 	s.Open, s.Guarded, s.Resume = r.Open, r.Guarded, l.resume(r)
 	// A successor who is alone, and whose predecessor still answers the address server, was the one cut off.
-	usurped := v.Authority != nil && r.Present() == 1 && l.carriers.Failure != nil && errors.Is(l.carriers.Failure, directory.ErrHeld)
+	usurped := v.Authority != nil && r.Present() == 1 && l.held()
 	s.Reconnecting, s.CutOff = v.Reconnecting || usurped, v.CutOff || usurped
 	for _, k := range v.Knocks {
 		s.Knocks = append(s.Knocks, Knock(k))
@@ -67,6 +67,11 @@ func (l *Lobby) describe(v room.View) State {
 		}
 	}
 	return s
+}
+
+// held reports whether the address server keeps the game's entry for an earlier host, who still answers it.
+func (l *Lobby) held() bool {
+	return l.carriers.Failure != nil && errors.Is(l.carriers.Failure, directory.ErrHeld)
 }
 
 // stranded reports whether only a reply code can lead this member back to the others.

@@ -2,6 +2,7 @@ package dht
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"net/netip"
 	"slices"
@@ -187,5 +188,34 @@ func TestAGroupWithAPasswordMeetsAgainThroughTheDHT(t *testing.T) {
 			t.Error("the second to come opened a lobby too")
 		}
 		w.until(first, "two", both)
+	})
+}
+
+func TestTwoWhoOpenedAGroupApartMergeOnceTheyUseTheDHTAndAreSeenThere(t *testing.T) {
+	simulate(t, func(w *world) {
+		group, err := lobby.NewGroup("Friday")
+		w.ok(err)
+		var hosts []*lobby.Lobby
+		for range 2 {
+			c, _ := w.config(simnet.PortRestricted)
+			c.DHT = nil
+			hosts = append(hosts, w.keep(lobby.EnterGroup(w.Context(), c, group, lobby.HostOptions{}, lobby.JoinOptions{})))
+		}
+		time.Sleep(5 * time.Second)
+		c, _ := w.config(simnet.PortRestricted)
+		for _, l := range hosts {
+			l.UseDHT(c.DHT)
+		}
+		for _, l := range hosts {
+			w.until(l, "one lobby", func(s lobby.State) bool { return len(s.Members) == 2 })
+		}
+		ctx, stop := context.WithTimeout(w.Context(), time.Minute)
+		defer stop()
+		for g, err := range lobby.WatchGroups(ctx, c, []lobby.Group{group}) {
+			if w.ok(err); g.Online == 2 {
+				return
+			}
+		}
+		t.Error("a third member does not see the two")
 	})
 }

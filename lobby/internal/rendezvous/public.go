@@ -235,7 +235,7 @@ func (p *public) Report(s *Status) {
 		switch s.Signals = s.Signals || err == nil; {
 		case p.at.Advert == nil:
 		case ready:
-			s.Published, s.Public = true, true
+			s.Published, s.Public, s.Tracked = true, true, s.Tracked || o.name != DHTName
 		case err == nil:
 			s.Pending = true
 		default:

@@ -172,8 +172,8 @@ type Status struct {
 	// Settled is set once STUN and the carriers have answered or timed out.
 	Settled bool
 	// Published is set if a carrier beyond the LAN has the game, and Public if that is a tracker or the DHT.
-	// Pending is set if one has yet to answer.
-	Published, Public, Pending bool
+	// Tracked is set if it is a tracker. Pending is set if one has yet to answer.
+	Published, Public, Tracked, Pending bool
 	// Failure is why the address server does not have it, and Outages are the same for the others.
 	Failure *Failure
 	Outages []*Failure

@@ -216,6 +216,19 @@ type memory struct {
 	offered Key    // the last host to be given it
 }
 
+// shuns reports whether this member knows key to have been removed from r's group, whatever the host knows.
+func (m *memory) shuns(r *Room, key Key) bool {
+	return slices.ContainsFunc(m.stored, func(g *Group) bool { return g.same(r.Group) && g.entry(key).GetRemoved() })
+}
+
+// wary reports whether the host might pass this member's addresses on to such a player. r may be nil.
+func (m *memory) wary(r *Room) bool {
+	if r == nil {
+		return slices.ContainsFunc(m.stored, func(g *Group) bool { return g.first((*GroupMember).GetRemoved) != nil })
+	}
+	return r.Group != nil && slices.ContainsFunc(slices.Concat(r.Members, r.Missing), func(o *Member) bool { return m.shuns(r, Key(o.Key)) })
+}
+
 // update returns a request if the host has yet to hear what this member knows.
 func (m *memory) update(r *Room) *Request {
 	if r.Group == nil {

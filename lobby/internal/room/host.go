@@ -28,6 +28,8 @@ type host struct {
 	// spare is what a host who yielded has granted, in case it is that host whom the address server obeys.
 	spare     *directory.Authority
 	outranked time.Time // since when the address server has preferred another host
+	// unproclaimed is set for a successor who has yet to say that it is the host.
+	unproclaimed bool
 }
 
 func newHost(r *replica, a directory.Authority) *host {
@@ -45,6 +47,20 @@ func (h *host) setAuthority(a directory.Authority) {
 	h.authority = a
 	h.room.Proof, _ = a.Sign(purposeHost, h.self[:]).MarshalBinary() // never fails
 	h.revision++
+}
+
+// doubtful reports whether this successor has heard nobody since it took over from a host who said no goodbye.
+// It may then be the one who is cut off.
+func (h *host) doubtful() bool {
+	return h.unproclaimed && h.room.Present() == 1 && len(h.room.Members)+len(h.room.Missing) > 1
+}
+
+// proclaim announces a succession, unless that is in doubt and the address server may know better.
+func (h *host) proclaim(contested bool) {
+	if h.unproclaimed && (!contested || !h.doubtful()) {
+		h.unproclaimed = false
+		h.announce("%s is the host now", h.room.Member(h.self).Name)
+	}
 }
 
 // update sends a member what they lack.

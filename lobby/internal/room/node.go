@@ -66,6 +66,8 @@ type Surroundings struct {
 	Contact, Inbox []byte
 	// Outranked is set while the address server prefers another host to this member.
 	Outranked bool
+	// Contested is set until that server has said whether the last host is gone, and while it says not.
+	Contested bool
 }
 
 // Observe begins a turn.
@@ -127,7 +129,9 @@ func (n *Node) Advance() {
 	}
 	before := n.revision
 	n.requests.finishAgain(n.room, n.self)
-	if n.host == nil {
+	if n.host != nil {
+		n.host.proclaim(n.surroundings.Contested)
+	} else {
 		switch n.election.watch(&n.replica, n.grant == nil) {
 		case takeOver:
 			n.succeed(false)
@@ -209,6 +213,9 @@ func (n *Node) stance() *Stance {
 	s := &Stance{
 		Fresh: n.room == nil, Contact: n.surroundings.Contact, Inbox: n.surroundings.Inbox, HeirKey: heirKey[:], Session: n.session,
 		Strangers: n.strangers(), NoGrant: n.grant == nil,
+	}
+	if n.memory.wary(n.room) {
+		s.Contact = nil
 	}
 	if n.election.lost.IsZero() {
 		s.Host = bytes.Clone(n.election.host[:])
@@ -303,7 +310,8 @@ func (n *Node) succeed(asked bool) {
 		}
 	}
 	n.host.callRoll(n.stance())
-	n.announce("%s is the host now", r.Member(n.self).Name)
+	n.host.unproclaimed = true
+	n.host.proclaim(true) // the address server has yet to be asked
 }
 
 // yield makes this host a member of another's room.

@@ -63,7 +63,7 @@ func (b *bench) greet(g *Guest, to Callee, a Applicant) (last *Refusal) {
 
 func (b *bench) turn(i int) (busy bool) {
 	n := b.nodes[i]
-	s := Surroundings{Outage: b.outage[i]}
+	s := Surroundings{Outage: b.outage[i], Contact: fmt.Append(nil, "address ", i)}
 	for j := range b.nodes {
 		link := transport.Peer{Key: keyOf(j), Epoch: 1, State: transport.Linked, Path: transport.PathDirect}
 		for _, since := range []time.Time{b.silent[i], b.silent[j]} {
@@ -344,4 +344,29 @@ func FuzzChallenge(f *testing.F) {
 			t.Errorf("the answer has %d bytes", len(hello))
 		}
 	})
+}
+
+func TestARemovedMemberLearnsNoAddressThroughAHostWhoHasNotHeard(t *testing.T) {
+	b := newBench(t, 2)
+	host, removed := b.nodes[0], b.nodes[1]
+	b.answers(host.room.keep("Friday"), Code_OK)
+	stored := proto.CloneOf(host.room.Group)
+	stored.remove(removed.self)
+	b.answers(b.greet(&Guest{Self: keyOf(2)}, b.invited(), Applicant{}), Code_OK)
+	informed := NewGuest(b.now, keyOf(2), host.self, host.lobby)
+	informed.Remember(stored)
+	b.nodes = append(b.nodes, informed)
+	for turn := range 30 {
+		b.turn(turn % 3)
+		if contact := removed.room.Member(informed.self).GetContact(); contact != nil {
+			t.Fatalf("the removed member was told %q", contact)
+		}
+		if slices.ContainsFunc(informed.View().Links, func(m transport.Member) bool { return m.Key == removed.self }) {
+			t.Fatal("the mesh is to link with the removed member")
+		}
+	}
+	b.answers(removed.ended, Code_KICKED)
+	if host.room.Member(informed.self).GetContact() == nil {
+		t.Error("the address is still withheld")
+	}
 }

@@ -152,7 +152,8 @@ type Room struct {
 	Group          *Group                 `protobuf:"bytes,26,opt,name=group,proto3" json:"group,omitempty"`
 	Code           string                 `protobuf:"bytes,30,opt,name=code,proto3" json:"code,omitempty"` // a generated ID, which admits like id
 	Trackers       []string               `protobuf:"bytes,31,rep,name=trackers,proto3" json:"trackers,omitempty"`
-	Published      string                 `protobuf:"bytes,32,opt,name=published,proto3" json:"published,omitempty"` // id or code, whichever works from the internet; empty if neither does
+	Published      string                 `protobuf:"bytes,32,opt,name=published,proto3" json:"published,omitempty"`  // id or code, whichever works from the internet; empty if neither does
+	Untracked      bool                   `protobuf:"varint,33,opt,name=untracked,proto3" json:"untracked,omitempty"` // it is published, but on no tracker
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -388,6 +389,13 @@ func (x *Room) GetPublished() string {
 		return x.Published
 	}
 	return ""
+}
+
+func (x *Room) GetUntracked() bool {
+	if x != nil {
+		return x.Untracked
+	}
+	return false
 }
 
 type Member struct {
@@ -2539,7 +2547,7 @@ var File_lobby_internal_room_room_proto protoreflect.FileDescriptor
 
 const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\n" +
-	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\xc1\x06\n" +
+	"\x1elobby/internal/room/room.proto\x12\fmuster.lobby\"\xdf\x06\n" +
 	"\x04Room\x12\x14\n" +
 	"\x05lobby\x18\x01 \x01(\fR\x05lobby\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\fR\x04host\x12\x14\n" +
@@ -2571,7 +2579,8 @@ const file_lobby_internal_room_room_proto_rawDesc = "" +
 	"\x05group\x18\x1a \x01(\v2\x13.muster.lobby.GroupR\x05group\x12\x12\n" +
 	"\x04code\x18\x1e \x01(\tR\x04code\x12\x1a\n" +
 	"\btrackers\x18\x1f \x03(\tR\btrackers\x12\x1c\n" +
-	"\tpublished\x18  \x01(\tR\tpublished\"\x8b\x03\n" +
+	"\tpublished\x18  \x01(\tR\tpublished\x12\x1c\n" +
+	"\tuntracked\x18! \x01(\bR\tuntracked\"\x8b\x03\n" +
 	"\x06Member\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04seat\x18\x02 \x01(\x05R\x04seat\x12\x12\n" +

@@ -50,11 +50,12 @@ func (n *Node) View() View {
 		n.memory.own.merge(r.Group)
 		v.Group = n.memory.own
 	}
+	v.Reconnecting = v.Reconnecting || n.host != nil && n.host.doubtful()
 	v.CutOff, v.Moved = n.absence.cutOff, n.absence.moved
 	alone := true
 	for i, m := range slices.Concat(r.Members, r.Missing) {
 		link := transport.Member{Key: Key(m.Key), Seat: transport.Seat(m.Seat), Spectator: m.Spectator}
-		if r.Dedicated && n.host == nil && link.Key != n.self && !r.Hosts(m) {
+		if link.Key != n.self && !r.Hosts(m) && (r.Dedicated && n.host == nil || n.memory.shuns(r, link.Key)) {
 			continue
 		}
 		if i >= len(r.Members) {
