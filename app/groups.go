@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,6 +94,10 @@ func (a *App) EnterGroup(name string, o HostOptions) {
 			lobby.HostOptions{ID: o.ID, Title: o.Title, Seats: o.Seats, Public: o.Public, Open: o.Open, Settings: settings},
 			lobby.JoinOptions{Progress: act.joinProgress()}, v.startMatch)
 		if err == nil {
+			state, _ := v.game.Lobby().State()
+			if unmet := o.unmet(state); !state.IsHost() && len(unmet) > 0 {
+				act.board.inform("The group is open already, so its host's choices stand instead of yours: %s.", strings.Join(unmet, ", "))
+			}
 			err = v.run(ctx, a.startShares)
 		} else {
 			a.Profile.forgetIfRemoved(&g, err)
@@ -101,21 +107,58 @@ func (a *App) EnterGroup(name string, o HostOptions) {
 }
 
 func (gs Groups) named(name string) (lobby.Group, error) {
-	v, _ := gs.profile.board.View()
-	if i := slices.IndexFunc(v.Groups, func(g lobby.Group) bool { return g.ID == name || text.Fold(g.Name) == text.Fold(name) }); i >= 0 {
-		return v.Groups[i], nil
-	}
-	// It may be one that cannot be read, and a new one of that name would only look like it.
-	stored, err := home.Groups(gs.profile.self.Dir())
-	for _, s := range stored {
-		if text.Fold(s.Name) == text.Fold(name) {
-			return lobby.ParseGroup(s.Data)
-		}
-	}
-	if err != nil {
+	switch s, err := gs.stored(name); {
+	case err != nil:
 		return lobby.Group{}, err
+	case s.ID != "":
+		return lobby.ParseGroup(s.Data)
 	}
 	return lobby.NewGroup(name)
+}
+
+// stored returns the group with an ID or name, or the zero Group. Any host can put a group of any name on a
+// guest's list, so it never chooses between namesakes.
+func (gs Groups) stored(name string) (home.Group, error) {
+	all, err := home.Groups(gs.profile.self.Dir())
+	if i := slices.IndexFunc(all, func(s home.Group) bool { return s.ID == name }); i >= 0 {
+		return all[i], nil
+	}
+	all = slices.DeleteFunc(all, func(s home.Group) bool { return text.Fold(s.Name) != text.Fold(name) })
+	switch len(all) {
+	case 0:
+		return home.Group{}, err
+	case 1:
+		return all[0], nil
+	}
+	var choices []string
+	for _, s := range all {
+		g, _ := lobby.ParseGroup(s.Data) // one that cannot be read shows no members
+		var names []string
+		for _, m := range g.Members {
+			names = append(names, m.Name)
+		}
+		choices = append(choices, fmt.Sprintf("%s (%s)", s.ID, strings.Join(names, ", ")))
+	}
+	return home.Group{}, fmt.Errorf("you are in %d groups named %q: give the ID of one instead, %s", len(all), name, strings.Join(choices, " or "))
+}
+
+// unmet names what o asks for and a group's lobby, which another member has opened, lacks.
+func (o HostOptions) unmet(s lobby.State) (names []string) {
+	setup, _ := parseSetup(s.Settings) // the visit reports settings that cannot be read
+	for name, differs := range map[string]bool{
+		"ID":             o.ID != "" && text.Fold(o.ID) != text.Fold(s.ID),
+		"title":          o.Title != "" && text.Title(o.Title) != s.Title,
+		"seats":          o.Seats != 0 && o.Seats != s.Seats,
+		"public listing": o.Public && !s.Public,
+		"openness":       o.Open && !s.Open,
+		"match settings": !reflect.DeepEqual(o.Match.over(setup), Setup{}.over(setup)),
+	} {
+		if differs {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // over returns s, with the choices of another wherever it makes none.
@@ -165,17 +208,26 @@ func (gs Groups) Forget(id string) {
 
 // ForgetNamed is Forget for a player who is in no lobby, and waits.
 func (gs Groups) ForgetNamed(name string) error {
-	stored, err := home.Groups(gs.profile.self.Dir())
-	for _, s := range stored {
-		if text.Fold(s.Name) == text.Fold(name) {
-			gs.profile.storeGroup(lobby.Group{ID: s.ID}, nil)
-			return nil
-		}
+	s, err := gs.stored(name)
+	if s.ID != "" {
+		gs.profile.storeGroup(lobby.Group{ID: s.ID}, nil)
+		return nil
 	}
 	return cmp.Or(err, fmt.Errorf("you are in no group named %q; 'muster list' shows yours", name))
 }
 
-// ResumeShares answers Room.OfferedShares: it shares them again, or forgets them.
+// ResumeSharesIfMeant is a yes from a player who was not asked about strangers. Where the room is OpenToAll, it
+// takes Options.SharePublicly too.
+func (gs Groups) ResumeSharesIfMeant() {
+	if v, _ := gs.profile.board.View(); v.Room != nil && v.Room.OpenToAll() && !gs.profile.options.SharePublicly {
+		gs.profile.board.problem(ErrSharingInPublic)
+	} else {
+		gs.ResumeShares(true)
+	}
+}
+
+// ResumeShares answers Room.OfferedShares: it shares them again, or forgets them. Where the room is OpenToAll, the
+// caller has asked the player first.
 func (gs Groups) ResumeShares(yes bool) {
 	if v := gs.activities.current().visit.Load(); v != nil {
 		for _, game := range v.group.takeOffer() {

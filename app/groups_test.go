@@ -1,6 +1,7 @@
 package app
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -83,5 +84,28 @@ func TestARecentGameIsOfferedOnlyWhileItIsOpen(t *testing.T) {
 		}
 		ada.Leave()
 		bob.until("it gone", func(v View) bool { return len(v.Recent) == 0 })
+	})
+}
+
+func TestAStrangersGroupIsNotTakenForOneOfTheSameName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		ada, eve := w.player("Ada"), w.player("Eve")
+		ada.EnterGroup("Friday", HostOptions{})
+		own := ada.reaches(InLobby).Room.Group.ID
+		eve.EnterGroup("friday", HostOptions{})
+		ada.Join(JoinOptions{Target: eve.reaches(InLobby).Room.Invite})
+		theirs := ada.until("both groups", func(v View) bool { return len(v.Groups) == 2 }).Groups[0].ID
+
+		ada.EnterGroup("Friday", HostOptions{})
+		for _, err := range []error{ada.reaches(Failed).Attempt.Err, ada.Groups.ForgetNamed("Friday")} {
+			if err == nil || !strings.Contains(err.Error(), own+" (Ada)") || !strings.Contains(err.Error(), theirs+" (Eve, Ada)") {
+				t.Errorf("got %v", err)
+			}
+		}
+		ada.EnterGroup(theirs, HostOptions{Seats: 3, Match: Setup{Mode: Rollback}})
+		if v := ada.reaches(InLobby); !strings.Contains(fmt.Sprint(v.Notices), "instead of yours: match settings, seats.") {
+			t.Errorf("of her options, Ada is told %v", v.Notices)
+		}
 	})
 }

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/muster/muster/internal/lab/fakedht"
 	"github.com/muster/muster/transport/simnet"
 )
 
@@ -55,5 +57,35 @@ func TestAGroupIsMadeJoinedListedEnteredAndForgotten(t *testing.T) {
 
 		start(0, "group", "our night", "--forget").exits(exitDone)
 		start(0, "group", "our night", "--forget").exits(exitFailed)
+	})
+}
+
+func TestAShareIsResumedAmongStrangersOnlyIfThatIsMeant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lan, home := simnet.New(1).AddLAN(simnet.LANOptions{}), t.TempDir()
+		resume := func(flags ...string) (refused bool) {
+			c := run(t, lan.AddHost(), append([]string{"group", "ours", "--json", "--lan", "--home", home}, flags...)...)
+			c.await("hosting")
+			fmt.Fprintln(c.stdin, "resume")
+			time.Sleep(time.Second)
+			c.interrupt()
+			return strings.Contains(c.exits(exitDone).stderr.String(), "--share-publicly")
+		}
+		if resume("--share", "tcp:7000") || !resume("--open") || resume("--open", "--share-publicly") {
+			t.Error("only the lobby that is open, with no --share-publicly, should refuse")
+		}
+	})
+}
+
+func TestACodeThatOnlyTheDHTHasIsNotSaidToWorkForEveryone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inet := simnet.New(1)
+		stun, node := inet.AddSTUN(simnet.STUNOptions{}), fmt.Sprint(fakedht.Start(t, inet, 8)[0].Addr(), ":", fakedht.Port)
+		host := run(t, inet.AddHost(simnet.PortRestricted, simnet.Link{}), "host", "--stun", stun, "--dht-node", node)
+		time.Sleep(10 * time.Second)
+		host.interrupt()
+		if out := host.exits(exitDone).stdout.String(); !strings.Contains(out, "only for those who use the DHT") {
+			t.Errorf("got %s", out)
+		}
 	})
 }

@@ -74,6 +74,8 @@ func (p textPrinter) hosting(s lobby.State) {
 	case s.Reach != lobby.ReachRegistered:
 	case s.Server != "" && s.ServerErr == nil && s.Code == s.ID:
 		where = "at " + s.Server
+	case s.Untracked:
+		where = "beyond this LAN, works only for those who use the DHT or your address server as you do"
 	default:
 		where = "works from the internet"
 	}

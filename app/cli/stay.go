@@ -121,7 +121,7 @@ func readLines(ctx context.Context, r io.Reader, player *app.App) {
 		case words[0] == "save":
 			player.Saves.Stop()
 		case words[0] == "resume":
-			player.Groups.ResumeShares(true)
+			player.Groups.ResumeSharesIfMeant()
 		default:
 			player.Room.PasteReply(strings.TrimSpace(string(line)))
 		}

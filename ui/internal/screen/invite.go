@@ -63,7 +63,7 @@ func describeReach(v app.View) reach {
 		if room.InviteErr != nil {
 			r.text = tr("Right now this code works only on your network.") + " " + sentence(room.InviteErr.Error())
 		}
-	case v.Settings.Trackers == home.None || v.Settings.Trackers == "" && v.Settings.STUN == home.None:
+	case room.Untracked, v.Settings.Trackers == home.None || v.Settings.Trackers == "" && v.Settings.STUN == home.None:
 		r.text, r.needsInvite = tr("This code works from the internet for friends who use your address server or the DHT as you do. Send the others the invite."), true
 	case v.Settings.Trackers != "" && v.Settings.Trackers != app.PublicTracker:
 		r.text, r.needsInvite = tr("This code works from the internet for friends who use your trackers. Send the others the invite."), true

@@ -36,6 +36,7 @@ func TestTheLobbySaysWhereItsCodeWorksAndHidesWhatIsNotNeeded(t *testing.T) {
 		"who use your tracker":        {func(v *app.View) { v.Settings.Trackers = "wss://ours.example" }, true, false},
 		"your address server":         {func(v *app.View) { v.Settings.Trackers = home.None }, true, false},
 		"knock first":                 {func(v *app.View) { v.Room.Guarded = true }, true, false},
+		"or the DHT as you do":        {func(v *app.View) { v.Room.Untracked = true }, true, false},
 	} {
 		s := inLobby(1, 0, shortName).with(c.change)
 		u := open(t, s, "")
