@@ -40,7 +40,7 @@ func newTable(t *testing.T, peers int, c Config) *table {
 	c.Authority, c.Kinds, c.Predict = tb.Meshes[0].Key(), arenaKinds, predictArena
 	for _, m := range tb.Members {
 		if m.Seat > 0 || !c.Dedicated {
-			c.Players = append(c.Players, Player{m.Seat, m.Key, string(rune('A' + m.Seat))})
+			c.Players = append(c.Players, Player{Seat: m.Seat, Key: m.Key, Name: string(rune('A' + m.Seat))})
 			tb.game.entities = append(tb.game.entities, avatar(m.Seat))
 		}
 	}

@@ -237,7 +237,7 @@ func TestBadConfigIsRefusedByName(t *testing.T) {
 		"rollback":         func(c *Config) { c.Server, c.Mode = keyOf(5), Rollback },
 		"Join":             func(c *Config) { c.Join = true },
 	} {
-		c := Config{Match: "m", Players: []Player{{0, keyOf(0), ""}, {1, keyOf(1), ""}}}
+		c := Config{Match: "m", Players: []Player{{Seat: 0, Key: keyOf(0)}, {Seat: 1, Key: keyOf(1)}}}
 		spoil(&c)
 		if _, err := c.normalized(keyOf(0)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want it to say %q", err, says)

@@ -86,7 +86,7 @@ func newSim(t testing.TB, seed uint64, players, peers int, link simnet.Link, cfg
 	s.cfg.Match = "test"
 	for i := range peers {
 		if i < players {
-			s.cfg.Players = append(s.cfg.Players, Player{transport.Seat(i), keyOf(i), fmt.Sprint("P", i)})
+			s.cfg.Players = append(s.cfg.Players, Player{Seat: transport.Seat(i), Key: keyOf(i), Name: fmt.Sprint("P", i)})
 		}
 		s.actors = append(s.actors, &actor{sim: s, index: i, drift: 1, orderEvery: 200 * time.Millisecond})
 		s.wires = append(s.wires, nil)

@@ -46,7 +46,7 @@ func newTable(t *testing.T, meshes int, o meshtest.Options, cfg Config) *table {
 		if o.Star && i == 0 {
 			tb.cfg.Server = m.Key
 		} else {
-			tb.cfg.Players = append(tb.cfg.Players, Player{m.Seat, m.Key, fmt.Sprint("P", i)})
+			tb.cfg.Players = append(tb.cfg.Players, Player{Seat: m.Seat, Key: m.Key, Name: fmt.Sprint("P", i)})
 		}
 	}
 	return tb

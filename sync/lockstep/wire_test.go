@@ -20,20 +20,33 @@ var update = flag.Bool("update", false, "write the samples in testdata; only for
 
 func samples() []wire.Message {
 	parts := []wire.Part{{Seat: 1, At: 300, Data: []byte("go")}, {Seat: 2, At: 299, Acts: wire.ActHold | wire.ActPause}}
-	log := wire.Span{298, []wire.Turn{{}, {Reseats: true, Roster: 6}, {Parts: parts}}}
+	log := wire.Span{From: 298, Turns: []wire.Turn{{}, {Reseats: true, Roster: 6}, {Parts: parts}}}
 	v := wire.View{Number: 3, Branch: 9, Start: 301, Members: 6, Fresh: 4, Leader: 1, Incarnations: [wire.Slots]uint64{1: 11, 2: 22}}
-	d, ballot := wire.Decision{v, log, time.Second}, wire.Vote{2, 65}
+	d, ballot := wire.Decision{View: v, Log: log, StartAt: time.Second}, wire.Vote{View: 2, Ballot: 65}
 	report := &wire.Promise{Vote: ballot, Final: 299, Log: log, Cost: time.Millisecond, AcceptedIn: 64, Accepted: &d}
-	report.Streams[1] = wire.Stream{302, parts[:1]}
+	report.Streams[1] = wire.Stream{Next: 302, Parts: parts[:1]}
 	return []wire.Message{
-		&wire.Ping{5}, &wire.Pong{5, 700}, &wire.Feed{301, log}, &wire.FeedAck{7, 301},
-		&wire.Packet{View: 1, Head: 0xfffe, Ack: -2, Count: 3, Heartbeat: &wire.Heartbeat{Pos: -40, Final: -3, Tight: true, Slack: -7, Busy: true, Unhappy: true}, Log: &wire.LogNews{301, 4, log}, Parts: []wire.Part{{At: 2, Data: []byte("go")}}},
-		&wire.Presence{Setup: wire.Setup{wire.Version, "rules", 2, 3, 4}, Incarnation: 22, Role: wire.Follower, View: v, WantsSeat: true, Final: 290, Links: 2},
-		&wire.Prepare{ballot, 298, true}, report, &wire.Accept{ballot, d}, &wire.Accepted{ballot}, &wire.Refusal{ballot}, &d,
-		&wire.Follow{7, 9, true, 280, []wire.SnapshotID{{150, 8}}}, &wire.Grant{7, 9, 150, wire.FromOwnSnapshot}, &wire.Chunk{7, 9, []byte("abc")}, &wire.ChunkAck{7, 3},
-		&wire.Check{300, 1, 2}, &wire.Evidence{log, []uint64{1, 2, 3}}, &wire.Repair{7, 299},
-		&wire.Finding{285, []state.Difference{{Path: "units[17].hp", A: "40", B: "35"}}}, &wire.Restored{},
-		&wire.Conclusion{9, 5, log}, &wire.Goodbye{report, 1, 2}, &wire.GoodbyeAck{},
+		&wire.Ping{Sent: 5},
+		&wire.Pong{Sent: 5, Answered: 700},
+		&wire.Feed{Stable: 301, Turns: log},
+		&wire.FeedAck{ID: 7, Have: 301},
+		&wire.Packet{View: 1, Head: 0xfffe, Ack: -2, Count: 3, Heartbeat: &wire.Heartbeat{Pos: -40, Final: -3, Tight: true, Slack: -7, Busy: true, Unhappy: true}, Log: &wire.LogNews{Held: 301, Late: 4, Turns: log}, Parts: []wire.Part{{At: 2, Data: []byte("go")}}},
+		&wire.Presence{Setup: wire.Setup{Version: wire.Version, Rules: "rules", Options: 2, Settings: 3, State: 4}, Incarnation: 22, Role: wire.Follower, View: v, WantsSeat: true, Final: 290, Links: 2},
+		&wire.Prepare{Vote: ballot, From: 298, Fork: true}, report, &wire.Accept{Vote: ballot, Decision: d},
+		&wire.Accepted{Vote: ballot},
+		&wire.Refusal{Vote: ballot}, &d,
+		&wire.Follow{ID: 7, Branch: 9, Resume: true, Have: 280, Snapshots: []wire.SnapshotID{{At: 150, Sum: 8}}},
+		&wire.Grant{ID: 7, Branch: 9, From: 150, Source: wire.FromOwnSnapshot},
+		&wire.Chunk{ID: 7, Total: 9, Data: []byte("abc")},
+		&wire.ChunkAck{ID: 7, Have: 3},
+		&wire.Check{End: 300, Inputs: 1, State: 2},
+		&wire.Evidence{Log: log, Sums: []uint64{1, 2, 3}},
+		&wire.Repair{ID: 7, Bad: 299},
+		&wire.Finding{Window: 285, Differences: []state.Difference{{Path: "units[17].hp", A: "40", B: "35"}}},
+		&wire.Restored{},
+		&wire.Conclusion{Branch: 9, Sum: 5, Log: log},
+		&wire.Goodbye{LastVote: report, Late: 1, Differ: 2},
+		&wire.GoodbyeAck{},
 	}
 }
 

@@ -88,7 +88,8 @@ func TestThoseWhoSaidGoodbyeDoNotCount(t *testing.T) {
 		t.Fatal("one of three is a quorum")
 	}
 	for seat := range transport.Seat(2) {
-		last.roster.OnGoodbye(last.roster.At(seat), &wire.Goodbye{LastVote: a.members[seat].Report(0)})
+		last.roster.OnGoodbye(last.roster.At(seat),
+			&wire.Goodbye{LastVote: a.members[seat].Report(0)})
 	}
 	if !last.Quorum(0b100) {
 		t.Error("the last one left is no quorum")

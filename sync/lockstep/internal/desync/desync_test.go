@@ -44,7 +44,7 @@ func audit(players int, wrong wire.Seats) (auditors []*Auditor, restored []*wire
 			a.Compare(now, a.roster.Others())
 			errs[i] = cmp.Or(errs[i], a.Advance(now))
 			for _, c := range a.TakeComparisons() {
-				c.Differences = []state.Difference{{Path: "hp\x1b", A: fmt.Sprint(c.Ours), B: fmt.Sprint(c.Other)}}
+				c.Differences = []state.Difference{{Path: "hp\x1b", A: fmt.Sprintf("%d", c.Ours), B: fmt.Sprintf("%d", c.Other)}}
 				a.Publish(c)
 			}
 		}

@@ -12,7 +12,8 @@ import (
 func TestADownloadGrowsOnlyAsItsBytesCome(t *testing.T) {
 	r := rostertest.Linked(roster.Plan{}, 2, 2)[0]
 	d := Expect(0, r, r.At(1), 7)
-	if _, last := d.OnChunk(time.Second, r.At(1), &wire.Chunk{ID: 7, Total: wire.MaxParcel, Data: make([]byte, wire.ChunkSize)}); last || cap(d.data) > 2*wire.ChunkSize {
+	if _, last := d.OnChunk(time.Second, r.At(1),
+		&wire.Chunk{ID: 7, Total: wire.MaxParcel, Data: make([]byte, wire.ChunkSize)}); last || cap(d.data) > 2*wire.ChunkSize {
 		t.Errorf("holding %d bytes", cap(d.data))
 	}
 	if d.Stuck(ChunkWait) || !d.Stuck(ChunkWait+2*time.Second) {
