@@ -17,7 +17,7 @@ const (
 	teeworldsFilters = `{"settings": {"filters": [0, 0]}, "filter": [{"All": {"type": 1, "settings": {"filter_hash": 2060, "filter_ping": 999, "filter_country": -1}}}]}`
 	// teeworldsConfig replaces the address that is tried when no server is chosen, which would be the share's.
 	teeworldsConfig = "gfx_fullscreen 0\ngfx_screen_width 160\ngfx_screen_height 120\ngfx_high_detail 0\ngfx_texture_quality 0\ngfx_limitfps 1\ngfx_maxfps 30\ngfx_vsync 0\nsnd_enable 0\n" +
-		"cl_show_welcome 0\ncl_show_menu_map 0\ncl_skip_start_menu 1\nui_browser_page 6\nui_server_address_lan 127.0.0.1:9\n"
+		"cl_cpu_throttle 100\ncl_show_welcome 0\ncl_show_menu_map 0\ncl_skip_start_menu 1\nui_browser_page 6\nui_server_address_lan 127.0.0.1:9\n"
 	luantiConfig = "video_driver = null\nfps_max = 5\nfps_max_unfocused = 5\nviewing_range = 20\nenable_sound = false\nenable_shaders = false\nmg_name = singlenode\n"
 	cube2Config  = "maxfps 10\nsound 0\nfullscreen 0\nscr_w 640\nscr_h 480\nautoupdateservers 0\n"
 )
