@@ -35,14 +35,14 @@ var groups = [...]netip.Addr{netip.MustParseAddr("224.0.0.251"), netip.MustParse
 
 // A link is the multicast group in both families, on every interface.
 type link struct {
-	adapters   netio.Adapters
+	network    netio.Handle
 	conns      [len(groups)]netio.UDPConn // nil for a family that the computer lacks
 	interfaces []netio.Interface
 	nextPoll   time.Time
 }
 
 func openLink(h netio.Handle) (*link, error) {
-	l := &link{adapters: netio.Adapters{Network: h}}
+	l := &link{network: h}
 	var errs [len(groups)]error
 	for i, every := range []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
 		if conn, err := netio.Of(h).ListenUDP(netip.AddrPortFrom(every, port), netio.UDPOptions{Shared: true}); err == nil {
@@ -68,7 +68,8 @@ func (l *link) poll(now time.Time) bool {
 	}
 	first := l.nextPoll.IsZero()
 	l.nextPoll = now.Add(pollInterval)
-	found := lan.Usable(l.adapters.List(), func(i netio.Interface) bool { return i.Multicast })
+	all, _ := netio.Of(l.network).Interfaces() // failing that there are none, which Outcome reports
+	found := lan.Usable(all, func(i netio.Interface) bool { return i.Multicast })
 	if !first && reflect.DeepEqual(found, l.interfaces) {
 		return false
 	}
