@@ -26,7 +26,7 @@ func (v *visit) autopilot(ctx context.Context) {
 		case state.IsHost() && dueToStart(state):
 			save, again := sameAgain(v.game.Saves(), state)
 			if !again || resuming || v.profile.options.Fresh {
-				err = start(ctx, v.lobby)
+				err = v.start(ctx, v.lobby)
 			} else if save.ID != resumed {
 				resumed = save.ID
 				v.game.Resume(save, nil)

@@ -25,7 +25,11 @@ func askWith[T any](c RoomControls, method func(*lobby.Lobby, context.Context, T
 }
 
 // SetReady says whether this player is ready to start.
-func (c RoomControls) SetReady(ready bool) { askWith(c, (*lobby.Lobby).SetReady, ready) }
+func (c RoomControls) SetReady(ready bool) {
+	if v := c.activities.current().visit.Load(); v != nil {
+		v.game.SetReady(ready)
+	}
+}
 
 // Say sends a line of chat.
 func (c RoomControls) Say(line string) { askWith(c, (*lobby.Lobby).Say, line) }
@@ -75,13 +79,24 @@ func (c RoomControls) SetSetup(s Setup) {
 }
 
 // Start begins the match, if everyone is ready.
-func (c RoomControls) Start() { c.ask(start) }
+func (c RoomControls) Start() {
+	if v := c.activities.current().visit.Load(); v != nil {
+		v.game.Ask(v.start)
+	}
+}
 
-func start(ctx context.Context, l *lobby.Lobby) error {
+func (v *visit) start(ctx context.Context, l *lobby.Lobby) error {
 	state, _ := l.State()
 	setup, err := parseSetup(state.Settings)
 	if err != nil {
 		return err
+	}
+	switch view, _ := v.board.View(); {
+	case state.Match != nil, state.Settings.Content == lobby.Content{}:
+	case view.Saves.Resuming == nil:
+		return game.ErrNoContent
+	case view.Saves.Resuming.Err != nil:
+		return view.Saves.Resuming.Err
 	}
 	sides := len(setup.Computers)
 	for _, m := range state.Members {

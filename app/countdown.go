@@ -87,7 +87,7 @@ func (c *counter) run(ctx context.Context) {
 		case <-changed:
 		case <-due:
 			if c.count = (Countdown{}); c.host == state.Self {
-				c.visit.game.Ask(start)
+				c.visit.game.Ask(c.visit.start)
 			}
 		case r := <-c.requests:
 			c.obey(r, state)
@@ -109,7 +109,7 @@ func (c *counter) obey(r countRequest, state lobby.State) {
 	case r == cancelCount:
 		c.announce(state, 0)
 	case len(state.Members) == 1 || !othersReady(state): // nobody to warn, or the lobby will say why not
-		c.visit.game.Ask(start)
+		c.visit.game.Ask(c.visit.start)
 	case c.count.Ends.IsZero():
 		c.announce(state, countdownLength)
 	}
@@ -126,7 +126,7 @@ func (c *counter) advance(state lobby.State) {
 	case !c.count.Rematch || state.Match != nil:
 	case !state.IsHost():
 		if c.count.Rematch = false; !state.Me().Spectator {
-			c.visit.game.Ask(func(ctx context.Context, l *lobby.Lobby) error { return l.SetReady(ctx, true) })
+			c.visit.game.SetReady(true)
 		}
 	case countPlayers(state) < c.players: // it would not be the same match
 		c.count.Rematch = false
