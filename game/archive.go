@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,17 +95,12 @@ func (a archive) recover() (err error) {
 	unread := false
 	for _, path := range a.files("saves", runningSuffix) {
 		data, _ := os.ReadFile(path)
-		f, unusable := parseSave(data, a.config)
+		f, unusable := decodeSave(data) // one from other rules becomes a save too, and is listed with that reason
 		if unusable != nil {
 			unread = true // the version that wrote it may still want its snapshot
 			continue
 		}
-		f.Crashed = true
-		if snapshot, missing := lockstep.LastCheckpoint(a.profile.matches(), f.Running.String(), a.profile.identity.Key()); missing == nil {
-			err = errors.Join(err, a.store(f, snapshot))
-		} else {
-			err = errors.Join(err, os.Remove(path))
-		}
+		err = errors.Join(err, a.salvage(f))
 	}
 	if err == nil && !unread && a.profile.resume().Claim == nil {
 		for _, path := range a.files("matches", ".snapshot") {
@@ -112,6 +108,21 @@ func (a archive) recover() (err error) {
 		}
 	}
 	return err
+}
+
+// salvage joins the record of a match that was cut short to its last snapshot.
+func (a archive) salvage(f saveFile) error {
+	data, _ := os.ReadFile(a.path(f.ID, saveSuffix))
+	earlier, noEarlier := decodeSave(data)
+	f.Crashed = noEarlier != nil || earlier.Crashed // a save that was asked for must never make way for later crashes
+	snapshot, err := lockstep.LastCheckpoint(a.profile.matches(), f.Running.String(), a.profile.identity.Key())
+	switch {
+	case err == nil, len(snapshot) > 0 && noEarlier != nil: // a damaged one is listed as such, unless there is a better
+		return a.store(f, snapshot)
+	case len(snapshot) == 0 && errors.As(err, new(*fs.PathError)) && !errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("the match that was cut short cannot be read just now: %w", err)
+	}
+	return a.remove(f.ID, runningSuffix)
 }
 
 // list returns the saves, newest first. One that cannot be used is listed with the reason, and is never removed unasked.

@@ -210,13 +210,22 @@ func (g *Game[R]) begin(next lobby.Match, data []byte) {
 	}
 	g.work.Go(func() {
 		r.run(m, g.library.archive, g.wake)
-		g.finish(g.ctx, m.agreed.ID)
 		if m.session != nil {
-			g.Ask(func(ctx context.Context, _ *lobby.Lobby) error { return g.library.offer(ctx, 0) })
+			g.offerAgain() // first, so that the host picks the next match from the saves as they are now
 		}
+		g.finish(g.ctx, m.agreed.ID)
 		close(r.done)
 		g.wake()
 	})
+}
+
+// offerAgain leaves to the queue what the host does not take at once.
+func (g *Game[R]) offerAgain() {
+	ctx, cancel := context.WithTimeout(g.ctx, finishWait)
+	defer cancel()
+	if ctx.Err() == nil && g.library.offer(ctx, 0) != nil {
+		g.Ask(func(ctx context.Context, _ *lobby.Lobby) error { return g.library.offer(ctx, 0) })
+	}
 }
 
 func (g *Game[R]) play() {

@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/lobby"
 )
 
-// ErrNoContent is why a player cannot be ready yet.
-var ErrNoContent = errors.New("the match's content has not arrived yet; get ready once it has")
+// ErrNoContent is why a player cannot be ready yet, or the host cannot start.
+var ErrNoContent = errors.New("the match's content has not arrived yet; try again once it has")
 
 // A library is the blobs that this member holds for the others or fetches from them: maps and saves.
 // It is safe for concurrent use.
@@ -47,10 +47,11 @@ func (b *library) offer(ctx context.Context, wanted lobby.MatchID) error {
 			offers = append(offers, lobby.Content{Hash: b.exchange.Hold(s.data), Size: len(s.data), Note: saveNote{id: s.ID, tick: s.Tick}.String()})
 		}
 	}
-	same := slices.Equal(offers, b.offers)
 	b.offers = offers
 	b.mu.Unlock()
-	if same {
+	state, _ := b.lobby.State()
+	told := slices.DeleteFunc(slices.Clone(state.Offers), func(o lobby.Offer) bool { return o.By != state.Self })
+	if slices.EqualFunc(told, offers, func(o lobby.Offer, c lobby.Content) bool { return o.Content == c }) {
 		return nil
 	}
 	return b.lobby.SetOffers(ctx, offers)
@@ -71,6 +72,13 @@ func (b *library) fetch(c lobby.Content) (data []byte, part float64) {
 	return data, float64(arrived) / float64(c.Size)
 }
 
+// loaded reports whether this member holds what the settings name.
+func (b *library) loaded() bool {
+	state, _ := b.lobby.State()
+	_, part := b.fetch(state.Settings.Content)
+	return part == 1
+}
+
 // keep lets go of every blob that is neither named here nor on offer.
 func (b *library) keep(named ...lobby.Content) {
 	b.mu.Lock()
@@ -84,6 +92,7 @@ func (b *library) keep(named ...lobby.Content) {
 
 // Hold makes data, such as a map, available to the other members, and returns its name for [lobby.Settings.Content].
 // A guest that has a map already calls it too, and then fetches nothing. The data must not change afterwards.
+// Of the blobs that the settings do not name, only the last to be held is kept: hold each one as it is needed.
 func (g *Game[R]) Hold(data []byte) (lobby.Content, error) {
 	if len(data) == 0 || len(data) > lobby.MaxContent {
 		return lobby.Content{}, fmt.Errorf("the content is %d bytes long, and must be from 1 byte to %d MiB", len(data), lobby.MaxContent>>20)
@@ -92,16 +101,26 @@ func (g *Game[R]) Hold(data []byte) (lobby.Content, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.added = b.exchange.Hold(data)
+	g.wake() // it may be what a match is waiting for
 	return lobby.Content{Hash: b.added, Size: len(data)}, nil
 }
 
 // SetReady says whether this player is ready to start, which they cannot be before they hold the match's content.
 func (g *Game[R]) SetReady(ready bool) {
 	g.Ask(func(ctx context.Context, l *lobby.Lobby) error {
-		state, _ := l.State()
-		if _, part := g.library.fetch(state.Settings.Content); ready && part < 1 {
+		if ready && !g.library.loaded() {
 			return ErrNoContent
 		}
 		return l.SetReady(ctx, ready)
+	})
+}
+
+// Start begins a match, if everyone is ready and this player holds its content. It is for the host.
+func (g *Game[R]) Start() {
+	g.Ask(func(ctx context.Context, l *lobby.Lobby) error {
+		if !g.library.loaded() {
+			return ErrNoContent
+		}
+		return l.Start(ctx)
 	})
 }

@@ -3,6 +3,7 @@ package game
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 
 	"github.com/muster/muster/lobby"
@@ -40,6 +41,9 @@ func newMatch(agreed lobby.Match, content []byte, l *lobby.Lobby, c Config) (*Ma
 		}
 		m.ID, m.Settings, m.Players = f.ID, f.settings(), note.seat(f.players(), agreed.Players)
 		m.Content, m.checkpoint = f.content, f.checkpoint
+		if len(f.content) > 0 {
+			m.Settings.Content = lobby.Content{Hash: sha256.Sum256(f.content), Size: len(f.content)}
+		}
 	}
 	for _, p := range m.Players {
 		m.players[p.Seat] = p

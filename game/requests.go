@@ -54,11 +54,6 @@ func (r *requests) SetSettings(s lobby.Settings) {
 	r.Ask(func(ctx context.Context, l *lobby.Lobby) error { return l.SetSettings(ctx, s) })
 }
 
-// Start begins a match, if everyone is ready. It is for the host.
-func (r *requests) Start() {
-	r.Ask(func(ctx context.Context, l *lobby.Lobby) error { return l.Start(ctx) })
-}
-
 func (r *requests) serve(ctx context.Context) {
 	for {
 		select {

@@ -29,13 +29,11 @@ func (r *round[R]) run(m *Match, a archive, wake func()) {
 		case <-ready:
 			wake()
 		case result := <-r.over:
-			if r.session != nil {
-				r.err = r.session.Close()
+			unrecorded := <-recorded
+			r.saved, r.err = a.end(m, result) // first: the engine has removed its snapshot, and closing waits for peers
+			if r.err = errors.Join(unrecorded, r.err); r.session != nil {
+				r.err = errors.Join(r.err, r.session.Close())
 			}
-			r.err = errors.Join(r.err, <-recorded)
-			var err error
-			r.saved, err = a.end(m, result)
-			r.err = errors.Join(r.err, err)
 			return
 		}
 	}

@@ -20,6 +20,8 @@ import (
 const (
 	saveMagic   = "muster save "
 	saveVersion = "1"
+	// maxHeader is twice what a full lobby needs. A longer one from a peer could take thirty times its size to decode.
+	maxHeader = 64 << 10
 )
 
 var errDamaged = errors.New("the save is damaged")
@@ -31,6 +33,8 @@ type saveHeader struct {
 	App         string        `json:"app"`
 	Rules       string        `json:"rules"`
 	Label       string        `json:"label"`
+	Keys        string        `json:"keys,omitempty"`
+	JoinRunning bool          `json:"join_running,omitempty"`
 	Data        []byte        `json:"data"`
 	Players     []savedPlayer `json:"players"`
 	ContentSize int           `json:"content_size"`
@@ -59,7 +63,16 @@ func (f saveFile) encode() []byte {
 }
 
 // parseSave says why data cannot be resumed by the game that c describes.
-func parseSave(data []byte, c lobby.Config) (f saveFile, err error) {
+func parseSave(data []byte, c lobby.Config) (saveFile, error) {
+	f, err := decodeSave(data)
+	if err == nil && (f.App != c.App || f.Rules != c.Rules) {
+		err = fmt.Errorf("the save is from %s with the rules %q, and this is %s with %q: resume it in that version",
+			text.Title(f.App), text.Title(f.Rules), c.App, c.Rules)
+	}
+	return f, err
+}
+
+func decodeSave(data []byte) (f saveFile, err error) {
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
 	version, ours := bytes.CutPrefix(first, []byte(saveMagic))
 	if ours && string(version) != saveVersion && len(version) < 4 {
@@ -69,12 +82,9 @@ func parseSave(data []byte, c lobby.Config) (f saveFile, err error) {
 		return f, errDamaged
 	}
 	header, body, _ := bytes.Cut(rest[:len(rest)-sha256.Size], []byte("\n"))
-	if json.Unmarshal(header, &f.saveHeader) != nil || f.ContentSize < 0 || f.ContentSize > len(body) || !f.seated() {
+	if len(header) > maxHeader || json.Unmarshal(header, &f.saveHeader) != nil ||
+		f.ContentSize < 0 || f.ContentSize > len(body) || len(f.Data) > lobby.MaxSettings || !f.seated() {
 		return saveFile{}, errDamaged
-	}
-	if f.App != c.App || f.Rules != c.Rules {
-		return f, fmt.Errorf("the save is from %s with the rules %q, and this is %s with %q: resume it in that version",
-			text.Title(f.App), text.Title(f.Rules), c.App, c.Rules)
 	}
 	f.content, f.checkpoint = body[:f.ContentSize], body[f.ContentSize:]
 	return f, nil
@@ -83,7 +93,8 @@ func parseSave(data []byte, c lobby.Config) (f saveFile, err error) {
 func (h saveHeader) seated() bool {
 	last := transport.NoSeat
 	for _, p := range h.Players {
-		if p.Seat <= last || p.Seat >= lobby.MaxMembers || p.Colour < 0 || p.Colour >= lobby.Colours || p.Team < 0 || p.Team > lobby.MaxPlayers {
+		if p.Seat <= last || p.Seat >= lobby.MaxMembers || p.Colour < 0 || p.Colour >= lobby.Colours || p.Team < 0 || p.Team > lobby.MaxPlayers ||
+			len(p.Data) > lobby.MaxData {
 			return false
 		}
 		last = p.Seat
@@ -92,7 +103,7 @@ func (h saveHeader) seated() bool {
 }
 
 func (h saveHeader) settings() lobby.Settings {
-	return lobby.Settings{Label: text.Title(h.Label), Data: h.Data}
+	return lobby.Settings{Label: text.Title(h.Label), Keys: h.Keys, Data: h.Data, JoinRunning: h.JoinRunning}
 }
 
 func (h saveHeader) players() (players []lobby.Member) {
@@ -108,7 +119,8 @@ func (h saveHeader) players() (players []lobby.Member) {
 func saveOf(m *Match) saveFile {
 	c := m.config.Lobby
 	f := saveFile{content: m.Content, saveHeader: saveHeader{
-		ID: m.ID, Running: m.agreed.ID, App: c.App, Rules: c.Rules, Label: m.Settings.Label, Data: m.Settings.Data,
+		ID: m.ID, Running: m.agreed.ID, App: c.App, Rules: c.Rules,
+		Label: m.Settings.Label, Keys: m.Settings.Keys, JoinRunning: m.Settings.JoinRunning, Data: m.Settings.Data,
 	}}
 	for _, p := range m.Players {
 		f.Players = append(f.Players, savedPlayer{p.Key, p.Seat, p.Name, p.Colour, p.Team, []byte(p.Data)})

@@ -1,6 +1,7 @@
 package game
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -26,6 +27,20 @@ func TestASaveOfVersion1IsReadByItsOwnRulesAlone(t *testing.T) {
 	}
 	if err := s.describe(sampleSave(t), lobby.Config{App: "tally", Rules: "2"}); err == nil || !strings.Contains(err.Error(), `rules "1"`) {
 		t.Errorf("other rules gave %v", err)
+	}
+}
+
+func TestASaveHoldsNoMoreThanALobbyCan(t *testing.T) {
+	for name, grow := range map[string]func(*saveFile){
+		"header":   func(f *saveFile) { f.Label = strings.Repeat("x", maxHeader) },
+		"settings": func(f *saveFile) { f.Data = make([]byte, lobby.MaxSettings+1) },
+		"player":   func(f *saveFile) { f.Players[0].Data = make([]byte, lobby.MaxData+1) },
+	} {
+		f, _ := decodeSave(sampleSave(t))
+		grow(&f)
+		if _, err := decodeSave(f.encode()); !errors.Is(err, errDamaged) {
+			t.Errorf("an outsize %s gave %v", name, err)
+		}
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -135,6 +137,48 @@ func TestASaveThatCannotBeUsedIsRefusedWithTheReasonAndKept(t *testing.T) {
 	})
 }
 
+func TestAResumedMatchHasItsFirstSettingsAndACrashLeavesItsSaveAskedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		home := t.TempDir()
+		ada := meet(t, home)[0]
+		island, _ := ada.Hold([]byte("sand"))
+		settings := lobby.Settings{Label: "Island", Keys: "map=island", Data: []byte{1}, Content: island}
+		ada.SetSettings(settings)
+		begin(ada)
+		time.Sleep(2 * time.Second)
+		if err := ada.session.Load().Stop(); err != nil {
+			t.Fatal(err)
+		}
+		ada.result(t)
+		stopped := ada.Saves()[0]
+		ada.Resume(stopped, nil)
+		begin(ada)
+		time.Sleep(12 * time.Second)
+		if got := ada.last.Load().Match.Settings; !reflect.DeepEqual(got, settings) {
+			t.Errorf("it went on with %+v", got)
+		}
+		if saves := meet(t, copyOf(t, home))[0].Saves(); len(saves) != 1 || saves[0].Crashed || saves[0].Tick <= stopped.Tick {
+			t.Errorf("the crash left %+v", saves)
+		}
+	})
+}
+
+func TestADamagedSnapshotIsListedWithTheReason(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		home := t.TempDir()
+		begin(meet(t, home)...)
+		time.Sleep(12 * time.Second)
+		disk := copyOf(t, home)
+		snapshots, _ := filepath.Glob(filepath.Join(disk, "players", "1", "matches", "*.snapshot"))
+		if err := os.Truncate(snapshots[0], 20); err != nil {
+			t.Fatal(err)
+		}
+		if saves := meet(t, disk)[0].Saves(); len(saves) != 1 || !strings.Contains(fmt.Sprint(saves[0].Err), "damaged") {
+			t.Errorf("got %+v", saves)
+		}
+	})
+}
+
 func TestNobodyIsReadyBeforeTheMapHasArrived(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		site := simnet.New(1).AddSite(simnet.SiteOptions{})
@@ -148,6 +192,10 @@ func TestNobodyIsReadyBeforeTheMapHasArrived(t *testing.T) {
 		bob.SetReady(true)
 		if err := <-bob.refused; !errors.Is(err, game.ErrNoContent) || bob.last.Load().Loaded != 0 {
 			t.Errorf("got %v", err)
+		}
+		ada.Start()
+		if err := <-ada.refused; !errors.Is(err, game.ErrNoContent) {
+			t.Errorf("starting without the map gave %v", err)
 		}
 		if _, err := ada.Hold(island); err != nil {
 			t.Fatal(err)

@@ -99,7 +99,9 @@ func (e *Exchange) Hold(data []byte) Hash {
 	hash := sha256.Sum256(data)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.held[hash] = data
+	if e.held[hash] = data; e.seeker != nil && e.seeker.hash == hash {
+		e.seeker = nil
+	}
 	return hash
 }
 

@@ -2,6 +2,7 @@ package content
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"math/rand/v2"
 	"testing"
 	"testing/synctest"
@@ -117,4 +118,25 @@ func FuzzMessage(f *testing.F) {
 			t.Errorf("%x was read as %+v", b, m)
 		}
 	})
+}
+
+func TestTheNearestMemberCannotHoldAFetchUpByFallingSilent(t *testing.T) {
+	data := blob(2 * pieceSize)
+	near, far := transport.Key{1}, transport.Key{2}
+	s, now := seeker{hash: sha256.Sum256(data), size: len(data)}, time.Now()
+	for range 3 {
+		if now = now.Add(stall); !s.asks(now) {
+			t.Fatal("it did not ask")
+		}
+		if s.choose(near, now) {
+			s.add(near, 0, make([]byte, pieceSize), now)
+		} else if s.choose(far, now) {
+			for at := len(s.data); at < len(data); at += pieceSize {
+				if s.add(far, at, data[at:at+pieceSize], now) {
+					return
+				}
+			}
+		}
+	}
+	t.Error("the blob never arrived")
 }

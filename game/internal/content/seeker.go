@@ -26,6 +26,8 @@ type seeker struct {
 	source   transport.Key   // zero while asking
 	givers   []transport.Key // of data
 	refused  []transport.Key // alone gave a blob that did not check
+	stalled  []transport.Key // fell silent, and are passed over for as long as another answers
+	answered bool            // a source was chosen since the last asking
 	deadline time.Time
 }
 
@@ -34,16 +36,22 @@ func (s *seeker) asks(now time.Time) bool {
 	if now.Before(s.deadline) {
 		return false
 	}
+	if !s.source.IsZero() {
+		s.stalled = append(s.stalled, s.source)
+	} else if !s.answered {
+		s.stalled = nil
+	}
+	s.answered = false
 	s.source, s.deadline = transport.Key{}, now.Add(askEvery)
 	return true
 }
 
 // choose reports whether a member who has the blob is to send it.
 func (s *seeker) choose(member transport.Key, now time.Time) bool {
-	if !s.source.IsZero() || slices.Contains(s.refused, member) {
+	if !s.source.IsZero() || slices.Contains(s.refused, member) || slices.Contains(s.stalled, member) {
 		return false
 	}
-	s.source, s.deadline = member, now.Add(stall)
+	s.source, s.answered, s.deadline = member, true, now.Add(stall)
 	return true
 }
 
@@ -69,6 +77,6 @@ func (s *seeker) add(from transport.Key, offset int, piece []byte, now time.Time
 	if len(s.givers) == 1 {
 		s.refused = append(s.refused, from)
 	}
-	s.data, s.deadline = nil, now
+	s.data, s.source, s.deadline = nil, transport.Key{}, now
 	return false
 }
