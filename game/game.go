@@ -48,6 +48,7 @@ type Game[R match.Report] struct {
 
 	status   Status[R]
 	named    lobby.Content // by the settings, at the last Update
+	better   lobby.Content // the copy of that save which this host last asked for instead
 	resuming *Save         // that content, once it has arrived, if it is a save
 	round    *round[R]     // nil between matches
 	ending   bool          // its session is no longer updated
@@ -174,13 +175,16 @@ func (g *Game[R]) prepare() {
 		named = next.Settings.Content
 	}
 	if named != g.named {
-		g.named, g.resuming = named, nil
+		g.named, g.better, g.resuming = named, lobby.Content{}, nil
 		g.library.keep(named, s.Lobby.Settings.Content)
 	}
 	var data []byte
 	if data, s.Loaded = g.library.fetch(named); begun && s.Loaded == 1 {
 		g.begin(*next, data)
 		return
+	}
+	if next == nil && s.Lobby.IsHost() {
+		g.keepNewest()
 	}
 	s.Resuming = nil
 	if note, isSave := parseNote(named); isSave && s.Loaded == 1 {

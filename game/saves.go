@@ -142,6 +142,28 @@ func (g *Game[R]) Resume(save Save, newcomers map[transport.Seat]transport.Key) 
 	})
 }
 
+// keepNewest names another copy of the chosen save when a member brings a newer one, or when all who held it have
+// left before it arrived.
+func (g *Game[R]) keepNewest() {
+	s, named := &g.status, g.named
+	was, isSave := parseNote(named)
+	best, note, holders := newest(s.Lobby, was.id)
+	lost := s.Loaded < 1 && !slices.ContainsFunc(s.Lobby.Offers, func(o lobby.Offer) bool { return o.Hash == named.Hash })
+	if !isSave || holders == 0 || best == g.better || note.tick <= was.tick && !lost {
+		return
+	}
+	g.better, note.newcomers = best, was.newcomers
+	best.Note = note.String()
+	g.Ask(func(ctx context.Context, l *lobby.Lobby) error {
+		state, _ := l.State()
+		if state.Settings.Content != named {
+			return nil
+		}
+		state.Settings.Content = best
+		return l.SetSettings(ctx, state.Settings)
+	})
+}
+
 // Discard deletes this player's copy of a save.
 func (g *Game[R]) Discard(save Save) {
 	g.Ask(func(ctx context.Context, _ *lobby.Lobby) error {

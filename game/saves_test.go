@@ -116,6 +116,28 @@ func TestAfterEveryoneCrashesTheNewestStateIsResumed(t *testing.T) {
 	})
 }
 
+func TestANewerCopyThatArrivesAfterTheHostHasChosenIsResumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		homes := []string{t.TempDir(), t.TempDir()}
+		begin(meet(t, homes...)...)
+		time.Sleep(7 * time.Second)
+		early := copyOf(t, homes[0])
+		time.Sleep(10 * time.Second)
+		site, late := lan(), copyOf(t, homes[1])
+		ada := enter(t, site.AddHost(), early, "", nil)
+		ada.Resume(ada.Saves()[0], nil)
+		time.Sleep(time.Second)
+		if r := ada.last.Load().Resuming; r == nil || r.Tick != 150 {
+			t.Fatalf("alone, it would go on from %+v", r)
+		}
+		enter(t, site.AddHost(), late, "friday", nil)
+		time.Sleep(2 * time.Second)
+		if r := ada.last.Load().Resuming; r == nil || r.Tick != 450 {
+			t.Errorf("it would go on from %+v", r)
+		}
+	})
+}
+
 func TestASaveThatCannotBeUsedIsRefusedWithTheReasonAndKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		homes, id := saved(t)
