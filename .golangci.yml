@@ -1,5 +1,6 @@
 version: "2"
 run:
+  build-tags: [games]
   timeout: 15m
 linters:
   default: standard
@@ -55,7 +56,7 @@ linters:
           deny:
             - {pkg: github.com/muster/muster/internal/directory, desc: lobby carries signals; transport only makes them}
         no-lab:
-          files: ["${base-path}/ui/**", "${base-path}/app/**", "${base-path}/server/**", "${base-path}/game/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "!$test"]
+          files: ["${base-path}/ui/**", "${base-path}/app/**", "${base-path}/server/**", "${base-path}/game/**", "${base-path}/lobby/**", "${base-path}/sync/**", "${base-path}/transport/**", "!${base-path}/transport/simnet/**", "!$test"]
           deny:
             - {pkg: github.com/muster/muster/internal/lab, desc: test rigs are for tests}
         examples:
