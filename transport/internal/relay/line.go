@@ -147,9 +147,10 @@ func (p port) each(take func([]byte)) error {
 }
 
 func (p port) write(messages []byte) error {
-	for size := 0; len(messages) > 0; messages = messages[size:] {
-		size = messageSize(messages, false)
+	for len(messages) > 0 {
+		size := messageSize(messages, false)
 		_ = p.WriteTo(messages[:size], p.server) // as if it were lost
+		messages = messages[size:]
 	}
 	return nil
 }
