@@ -116,7 +116,15 @@ var realGames = []realGame{
 		files: map[string]string{
 			"autoexec.cfg": "sv_register 0\n", ".local/share/teeworlds/settings07.cfg": teeworldsConfig, ".local/share/teeworlds/ui_settings.json": teeworldsFilters,
 		},
-		byAddress: func(g guest) { g.launch("") },
+		byAddress: func(g guest) {
+			if len(*g.clients) == 0 {
+				g.launch("")
+				return
+			}
+			// Beside other clients, its first frame can outlast the game's timeout. So it connects after drawing that.
+			g.client([]string{"teeworlds", "ui_server_address_lan " + g.server.String()}).prints("saving addresses")
+			g.untilJoined("sleep 3 key Return")
+		},
 		bySearch: func(g guest) {
 			g.start("teeworlds").prints("initialisation finished")
 			g.keys(strings.Repeat("Down ", 20) + "Return") // Down does nothing until the server is listed.
