@@ -213,6 +213,10 @@ func FuzzDecryptedFrames(f *testing.F) {
 		dataFrames(wire.Data{Channel: 1, Reliable: true, Total: 7, Bytes: []byte("abcd"), Shards: 2, Span: 7, Index: 2}),
 		dataFrames(wire.Data{Channel: 1, Reliable: true, Total: 7, Offset: 4, Bytes: []byte("efg")}),
 	)
+	var mixes wire.Builder
+	mixes.Mix(&wire.Mix{Channel: 1, Last: 1, Members: 3, Bytes: []byte{0, 1, 2, 3}})
+	mixes.Rebuilt(wire.Rebuilt{Channel: 1})
+	f.Add(mixes.Finish(), dataFrames(wire.Data{Channel: 1, Reliable: true, Seq: 1, Total: 1, Bytes: []byte("x")}), mixes.Finish())
 	f.Fuzz(func(t *testing.T, first, second, third []byte) {
 		p := newPair(t, 1, clean)
 		_, b := p.open("game", Options{})
