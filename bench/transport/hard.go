@@ -40,7 +40,7 @@ func hardLinks() []hardLink {
 func hardCmd(args []string) error {
 	fs := flag.NewFlagSet("hard", flag.ExitOnError)
 	length := fs.Duration("for", time.Minute, "measured time for each seed")
-	seeds := fs.Uint64("seeds", 5, "pool seeds 1 to N")
+	seeds := fs.Uint64("seeds", 3, "pool seeds 1 to N")
 	if err := fs.Parse(args); err != nil {
 		return err
 	}
