@@ -59,7 +59,7 @@ func Open(o Options) (*App, error) {
 
 // Close says goodbye to any peers, and waits for everything that the App started.
 func (a *App) Close() error {
-	a.board.close()
+	a.close()
 	return a.Profile.close()
 }
 

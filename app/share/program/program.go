@@ -117,7 +117,7 @@ func look(t Table, pid int32, sockets []Socket) (Program, error) {
 
 // listens leaves out the ports that many programs hold at once, for SSDP, WS-Discovery, mDNS and LLMNR.
 func (s Socket) listens() bool {
-	return !s.Peer.IsValid() && !(s.UDP && slices.Contains([]uint16{1900, 3702, 5353, 5355}, s.Addr.Port()))
+	return !s.Peer.IsValid() && (!s.UDP || !slices.Contains([]uint16{1900, 3702, 5353, 5355}, s.Addr.Port()))
 }
 
 func owners(sockets []Socket) (pids []int32) {
