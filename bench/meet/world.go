@@ -110,9 +110,10 @@ func (p *player) await(wanted func(event) bool) (e event, err error) {
 		if err := json.Unmarshal(p.lines.Bytes(), &e); err != nil || wanted(e) {
 			return e, err
 		}
-		if e.Event == "error" {
+		switch e.Event {
+		case "error":
 			return e, errors.New(e.Message)
-		} else if e.Event == "reply" {
+		case "reply":
 			p.replies++
 		}
 	}
