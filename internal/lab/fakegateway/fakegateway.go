@@ -170,11 +170,14 @@ func (g *Gateway) serve(inside netip.AddrPort, wanted uint16, lasts time.Duratio
 		lasts = min(lasts, g.options.MaxLease)
 	}
 	held := g.portOf(inside)
-	if lasts == 0 && held != 0 {
-		g.end(held)
+	if lasts == 0 {
+		if held != 0 {
+			g.end(held)
+		}
+		return 0, 0
 	}
 	port := cmp.Or(held, wanted)
-	for lasts > 0 && !g.grant(port, inside, lasts) {
+	for !g.grant(port, inside, lasts) {
 		port++
 	}
 	return port, lasts
