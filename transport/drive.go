@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/netio"
+	"github.com/muster/muster/transport/internal/handshake"
 	"github.com/muster/muster/transport/internal/path"
 	"github.com/muster/muster/transport/internal/relay"
 	"github.com/muster/muster/transport/internal/schedule"
@@ -41,7 +42,10 @@ func (m *Mesh) release(mu *sync.Mutex) {
 func (m *Mesh) perform(a path.Action) {
 	switch a.Op {
 	case path.Send:
-		m.send(a.To, a.Packet, a.TTL)
+		direct := a.To.Socket != 0 && len(a.Packet) > 0 && a.Packet[0] == handshake.TypeControl
+		if m.memory.Admits(time.Now(), len(a.Packet), direct) {
+			m.send(a.To, a.Packet, a.TTL)
+		}
 	case path.OpenSocket:
 		m.sockets.open(a.To.Socket, m.paths.SocketOpened)
 	case path.CloseSocket:

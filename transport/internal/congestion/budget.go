@@ -29,6 +29,7 @@ type budget struct {
 	own    pipe
 	uplink *Uplink
 	wire   wireRate
+	flush  flush
 
 	total           int64 // bytes sent
 	burst           int   // bytes sent since burstAt, with no pause in which the bottleneck would have emptied
@@ -152,7 +153,11 @@ func (c *Controller) account(now time.Duration, size int, transfer bool) Sent {
 			p.add(now, bytes, rate)
 			backlog = max(backlog, p.fullAt-now)
 		})
-		if c.holdUntil = 0; now >= c.foreignUntil {
+		if now < c.flush.until {
+			if c.crowdedUntil = now + crowdedTime; now >= c.holdUntil {
+				c.holdUntil = now + flushHold
+			}
+		} else if c.holdUntil = 0; now >= c.foreignUntil {
 			c.holdUntil = now + min(backlog-c.tick/3, maxBacklog)
 		}
 	}

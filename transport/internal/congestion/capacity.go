@@ -2,7 +2,6 @@ package congestion
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -121,30 +120,4 @@ func (p *pipe) drain(now, queue time.Duration) {
 func (p *pipe) want(now time.Duration, bytes int) {
 	p.demand = p.demand/(1+max(now-p.demandAt, 0).Seconds()) + float64(bytes)
 	p.demandAt = now
-}
-
-// An Uplink is the bottleneck that all of one computer's links share. A queue that stands on most of them at once is
-// there, and then they are budgeted together. The zero value is ready for use.
-type Uplink struct {
-	pipe
-	total int64 // bytes sent
-	links []*Controller
-}
-
-// uplinkMemory is how long a link that gives no samples still has a say and a share.
-const uplinkMemory = 2 * time.Second
-
-func (u *Uplink) report(now time.Duration, c *Controller) {
-	u.links = slices.DeleteFunc(u.links, func(o *Controller) bool { return o == c || now-o.queue.start > uplinkMemory })
-	u.links = append(u.links, c)
-}
-
-func (u *Uplink) queued() bool {
-	n := 0
-	for _, c := range u.links {
-		if c.queue.standing() {
-			n++
-		}
-	}
-	return n >= 2 && 3*n >= 2*len(u.links)
 }

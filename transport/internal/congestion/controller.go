@@ -265,6 +265,7 @@ func (c *Controller) OnSample(now time.Duration, p Sent, arrival time.Duration) 
 	c.transit = arrival - p.At
 	late, queued := c.floor.add(p, c.transit, c.onWire(p))
 	c.trackBase(now, rtt)
+	c.flush.add(now, c.transit, c.base)
 	if c.measure(now, mark{p, arrival}, late, queued) {
 		c.rebase(now, rtt, c.queue.low)
 	}

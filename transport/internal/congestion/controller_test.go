@@ -247,3 +247,25 @@ func TestOnlyAQueueOnMostLinksIsPutDownToTheUplink(t *testing.T) {
 		}
 	}
 }
+
+func TestUplinkThatWasFullFromTheStartIsRelieved(t *testing.T) {
+	for _, queue := range []time.Duration{0, 2 * time.Second} {
+		w, thin := newWorld(), &bottleneck{rate: 16e3, queue: 3 * time.Second, busyUntil: queue}
+		held := false
+		for range 4 {
+			w.messages(thin, 102, time.Second/30) // together they all but keep the queue level
+		}
+		admitted := map[bool]int{}
+		for w.run(3 * time.Second); w.now < 5*time.Second; w.run(10 * ms) {
+			held = held || w.flows[0].HoldUntil() > w.now+flushHold/2 && w.now < w.flows[0].flush.until
+			for _, direct := range []bool{false, false, false, true} {
+				if w.uplink.Admits(w.now, 72, direct) {
+					admitted[direct]++
+				}
+			}
+		}
+		if full := queue > 0; held != full || full != (admitted[false] < 50) || admitted[true] < 30 {
+			t.Errorf("behind %v: messages held %v, probes admitted %v", queue, held, admitted)
+		}
+	}
+}

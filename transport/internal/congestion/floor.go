@@ -109,3 +109,26 @@ func (c *Controller) trackBase(now, rtt time.Duration) {
 		c.floor.raise(rise)
 	}
 }
+
+const (
+	// longestRoute is a round trip that even a satellite stays under.
+	longestRoute = 800 * time.Millisecond
+	// During a flush messages leave every flushHold. It lasts until the delay has not fallen for flushPatience.
+	flushHold, flushPatience = 150 * time.Millisecond, 500 * time.Millisecond
+)
+
+// A flush drains a queue that was full before the link began, and so is part of its floor. If none is there, the next waits twice as long.
+type flush struct {
+	until, nextAt, pause time.Duration
+	low                  time.Duration // transit
+}
+
+func (f *flush) add(now, transit, base time.Duration) {
+	switch {
+	case now < f.until && transit < f.low-relapse:
+		f.until, f.low = max(f.until, now+flushPatience), transit
+	case now >= max(f.until, f.nextAt) && base > longestRoute:
+		f.pause = max(2*f.pause, baseLife)
+		f.until, f.nextAt, f.low = now+base+flushPatience, now+base+f.pause, transit
+	}
+}

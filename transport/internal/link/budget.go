@@ -55,6 +55,11 @@ const placeLife = time.Second
 // NewBudget returns a Budget of 128 MiB.
 func NewBudget() *Budget { return new(Budget) }
 
+// Admits reports whether the uplink has room for a packet that is no link's, such as a probe of a path.
+func (b *Budget) Admits(now time.Time, size int, direct bool) bool {
+	return b.uplink.Admits(now.Sub(b.start), size, direct)
+}
+
 // memory is one link's share of a Budget.
 type memory struct {
 	shared *Budget
