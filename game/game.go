@@ -50,6 +50,7 @@ type Game[R match.Report] struct {
 	named    lobby.Content // by the settings, at the last Update
 	better   lobby.Content // the copy of that save which this host last asked for instead
 	resuming *Save         // that content, once it has arrived, if it is a save
+	download download      // of a match that has begun without this player
 	round    *round[R]     // nil between matches
 	ending   bool          // its session is no longer updated
 }
@@ -183,6 +184,12 @@ func (g *Game[R]) prepare() {
 		g.begin(*next, data)
 		return
 	}
+	if !begun || s.Lobby.CutOff {
+		g.download.stop()
+	} else if g.download.hopeless(s.Loaded, g.wake) {
+		g.begin(*next, nil)
+		return
+	}
 	if next == nil && s.Lobby.IsHost() {
 		g.keepNewest()
 	}
@@ -198,6 +205,7 @@ func (g *Game[R]) prepare() {
 }
 
 func (g *Game[R]) begin(next lobby.Match, data []byte) {
+	g.download.stop()
 	m, err := newMatch(next, data, g.lobby, g.config)
 	g.status = Status[R]{Lobby: g.status.Lobby, Loaded: 1, Match: m, Playing: true}
 	if settings := g.status.Lobby.Settings; m.checkpoint != nil && g.status.Lobby.IsHost() && settings.Content == next.Settings.Content {
@@ -209,7 +217,7 @@ func (g *Game[R]) begin(next lobby.Match, data []byte) {
 		r.session, err = g.start(m)
 	}
 	if err != nil {
-		r.session = nil
+		r.session, m.session = nil, nil
 		g.end(nil, err)
 	}
 	g.work.Go(func() {
@@ -256,6 +264,7 @@ func (g *Game[R]) Close() (err error) {
 	if g.round != nil && !g.ending {
 		g.end(nil, match.ErrClosed)
 	}
+	g.download.stop()
 	g.stop()
 	g.work.Wait()
 	if g.round != nil {

@@ -40,10 +40,11 @@ func enter(t *testing.T, host *simnet.Host, home, target string, fail error) pla
 		last: new(atomic.Pointer[game.Status[match.Status]]), session: new(atomic.Pointer[lockstep.Session]),
 	}
 	start := func(m *game.Match) (match.Session[match.Status], error) {
+		session, err := m.Lockstep(&tally{}, lockstep.Config{Ticks: 600})
 		if fail != nil {
+			p.session.Store(session)
 			return nil, fail
 		}
-		session, err := m.Lockstep(&tally{}, lockstep.Config{Ticks: 600})
 		if p.session.Store(session); err == nil {
 			_ = session.Submit([]byte{1}) // fails for someone who watches
 		}
@@ -179,6 +180,9 @@ func TestAWorldThatCannotBeBuiltEndsTheMatchAndKeepsTheLobby(t *testing.T) {
 		begin(ada)
 		if s := ada.result(t); !errors.Is(s.Err, broken) || s.Lobby.Err != nil || s.Lobby.Match != nil {
 			t.Errorf("got %+v", s)
+		}
+		if _, err := ada.session.Load().Update(); !errors.Is(err, match.ErrClosed) {
+			t.Errorf("the session that was started and not returned gives %v", err)
 		}
 	})
 }

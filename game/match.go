@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 
 	"github.com/muster/muster/lobby"
 	"github.com/muster/muster/sync/authority"
@@ -13,7 +14,10 @@ import (
 	"github.com/muster/muster/transport"
 )
 
-var errHostGone = fmt.Errorf("%w: the host, who was to run it, has left; start or join another match", match.ErrLate)
+var (
+	errHostGone = fmt.Errorf("%w: the host, who was to run it, has left; start or join another match", match.ErrLate)
+	errNotSent  = fmt.Errorf("%w: no member has sent its map or save; start or join another match", match.ErrLate)
+)
 
 // A Match is what the lobby agreed on. Its ID is random and the same for all, so it serves as the world's seed.
 // One that goes on from a save has the ID, settings and players that it first had, so the game builds it as it did
@@ -30,10 +34,14 @@ type Match struct {
 	players    map[transport.Seat]lobby.Member
 	hosted     bool              // by an authority
 	session    *lockstep.Session // if the match can be saved
+	engine     io.Closer         // the session that was started, of either kind
 }
 
 func newMatch(agreed lobby.Match, content []byte, l *lobby.Lobby, c Config) (*Match, error) {
 	m := &Match{Match: agreed, Content: content, agreed: agreed, lobby: l, config: c, players: map[transport.Seat]lobby.Member{}}
+	if len(content) < agreed.Settings.Content.Size {
+		return m, errNotSent
+	}
 	if note, isSave := parseNote(agreed.Settings.Content); isSave {
 		f, err := parseSave(content, c.Lobby)
 		if err != nil {
@@ -82,10 +90,14 @@ func (m *Match) Lockstep(world lockstep.Game, c lockstep.Config) (*lockstep.Sess
 		c.Server, c.Join = m.Host, m.joinsLate()
 	}
 	session, err := lockstep.Start(context.Background(), m.lobby.Mesh(), world, c)
+	if err != nil {
+		return nil, err
+	}
 	if p := m.config.Profile; p != nil && !m.Dedicated && holds(m.Players, p.identity.Key()) {
 		m.session = session
 	}
-	return session, err
+	m.engine = session
+	return session, nil
 }
 
 // Authority starts a match that the host simulates; only the host's world is ever run. It fills in c's Match,
@@ -96,7 +108,11 @@ func (m *Match) Authority(world authority.Game, c authority.Config) (*authority.
 		c.Settings = m.Settings.Data
 	}
 	c.Authority, c.Dedicated, c.Join, m.hosted = m.Host, m.Dedicated, m.joinsLate(), true
-	return authority.Start(context.Background(), m.lobby.Mesh(), world, c)
+	session, err := authority.Start(context.Background(), m.lobby.Mesh(), world, c)
+	if err == nil {
+		m.engine = session
+	}
+	return session, err
 }
 
 func (m *Match) roster() (players []match.Player) {

@@ -33,6 +33,8 @@ func (r *round[R]) run(m *Match, a archive, wake func()) {
 			r.saved, r.err = a.end(m, result) // first: the engine has removed its snapshot, and closing waits for peers
 			if r.err = errors.Join(unrecorded, r.err); r.session != nil {
 				r.err = errors.Join(r.err, r.session.Close())
+			} else if m.engine != nil { // the Starter failed after it had started one
+				r.err = errors.Join(r.err, m.engine.Close())
 			}
 			return
 		}

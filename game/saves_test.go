@@ -2,6 +2,7 @@ package game_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/muster/muster/game"
 	"github.com/muster/muster/lobby"
+	"github.com/muster/muster/sync/match"
 	"github.com/muster/muster/transport"
 	"github.com/muster/muster/transport/simnet"
 )
@@ -227,6 +229,17 @@ func TestNobodyIsReadyBeforeTheMapHasArrived(t *testing.T) {
 		agree(t, ada, bob)
 		if !bytes.Equal(bob.last.Load().Match.Content, island) {
 			t.Error("the match had another map")
+		}
+	})
+}
+
+func TestAMatchWhoseContentNobodySendsIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ada := enter(t, lan().AddHost(), t.TempDir(), "", nil)
+		ada.SetSettings(lobby.Settings{Content: lobby.Content{Hash: sha256.Sum256([]byte("sand")), Size: 4}})
+		ada.Ask(func(ctx context.Context, l *lobby.Lobby) error { return l.Start(ctx) })
+		if s := ada.result(t); !errors.Is(s.Err, match.ErrLate) || !strings.Contains(s.Err.Error(), "no member has sent") || s.Lobby.Match != nil {
+			t.Errorf("got %+v", s)
 		}
 	})
 }
