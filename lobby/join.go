@@ -128,6 +128,9 @@ type call struct {
 // way that is known, and returns once it is refused or the two are linked.
 func (s *search) greet(to call, dial func(hello []byte) error) error {
 	callee := room.Callee{Key: to.Contact.Key, Lobby: to.Lobby, Pinned: to.pinned}
+	if to.pinned {
+		callee.Salt = s.target.invite.Salt
+	}
 	if g := s.target.group; g != nil {
 		callee.Lobby, callee.Tickets = directory.Key{}, g.Passes // any lobby of the group's will do
 	} else if to.ticket != nil {

@@ -161,7 +161,7 @@ func (m *meeting) invite(r *room.Room) string {
 		v.Flags |= invite.Published
 	}
 	if r.Locked {
-		v.Flags |= invite.Locked
+		v.Flags, v.Salt = v.Flags|invite.Locked, r.ForeignSalt()
 	}
 	if r.Lan {
 		v.Flags |= invite.NoReply

@@ -127,3 +127,17 @@ func TestReplyCodesPastedTogetherAllJoin(t *testing.T) {
 		w.agree(all...)
 	})
 }
+
+func TestAGroupsRememberedPasswordWorksByReplyCode(t *testing.T) {
+	simulate(t, func(w *world) {
+		ada, bob := w.remote("Ada", simnet.PortRestricted, ""), w.remote("Bob", simnet.PortRestricted, "")
+		ada.c.Password, bob.c.Password = "secret", "secret"
+		w.ok(ada.host(HostOptions{}).KeepGroup(w.Context(), "Friday"))
+		goHome(ada)
+		ada.c.Password = ""
+		step, joined := bob.callBack(ada.enter().now().Invite)
+		w.ok(ada.AcceptReply(w.Context(), step.ReplyCode))
+		w.ok(<-joined)
+		w.agree(ada, bob)
+	})
+}

@@ -4,9 +4,10 @@
 // A code is a prefix and then a frame in base 62, eleven characters for each eight bytes:
 //
 //	frame:  version (4 bits) | body length (12 bits) | body | zeros up to a multiple of 8 | CRC-32
-//	invite: flags (1) | application tag (2) | lobby key (32) | ticket (8) | rules | contact | server | trackers
+//	invite: flags (1) | application tag (2) | lobby key (32) | ticket (8) | rules | contact | server | trackers | salt
 //
-// The last four fields each have a varint length, and the trackers' URLs have spaces between them.
+// The last five fields each have a varint length, and the trackers' URLs have spaces between them. Empty ones after
+// the server are left off.
 // A reply code's body is the transport's own blob.
 package invite
 
@@ -21,6 +22,7 @@ import (
 const (
 	invitePrefix = "muster:"
 	replyPrefix  = "muster-reply:"
+	neededFields = 3
 )
 
 // Flags say what a guest should expect.
@@ -59,13 +61,18 @@ type Invite struct {
 	Contact  []byte // the host's key and addresses, as the transport encodes them; may be empty
 	Server   string // the address server's URL; may be empty
 	Trackers []string
+	Salt     []byte // the password's, if it does not follow from Lobby
 }
 
 // String returns the invite as one word of text.
 func (v Invite) String() string {
 	body := append([]byte{byte(v.Flags)}, v.App[:]...)
 	body = append(append(body, v.Lobby[:]...), v.Ticket[:]...)
-	for _, field := range []string{v.Rules, string(v.Contact), v.Server, strings.Join(v.Trackers, " ")} {
+	fields := []string{v.Rules, string(v.Contact), v.Server, strings.Join(v.Trackers, " "), string(v.Salt)}
+	for len(fields) > neededFields && fields[len(fields)-1] == "" {
+		fields = fields[:len(fields)-1]
+	}
+	for _, field := range fields {
 		body = append(binary.AppendUvarint(body, uint64(len(field))), field...)
 	}
 	return wrap(invitePrefix, body)
@@ -83,10 +90,10 @@ func Parse(text string) (Invite, error) {
 	}
 	v := Invite{Flags: Flags(body[0]), App: AppTag(body[1:]), Lobby: [32]byte(body[3:]), Ticket: Ticket(body[35:])}
 	body = body[fixed:]
-	var fields [4][]byte
+	var fields [5][]byte
 	for i := range fields {
-		if i == 3 && len(body) == 0 {
-			break // the first release named no trackers
+		if i >= neededFields && len(body) == 0 {
+			break
 		}
 		length, n := binary.Uvarint(body)
 		if n <= 0 || length > uint64(len(body)-n) {
@@ -95,7 +102,7 @@ func Parse(text string) (Invite, error) {
 		fields[i], body = body[n:n+int(length)], body[n+int(length):]
 	}
 	v.Rules, v.Contact, v.Server = string(fields[0]), fields[1], string(fields[2])
-	v.Trackers = slices.Collect(strings.FieldsSeq(string(fields[3])))
+	v.Trackers, v.Salt = slices.Collect(strings.FieldsSeq(string(fields[3]))), append([]byte(nil), fields[4]...)
 	return v, nil
 }
 

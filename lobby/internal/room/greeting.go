@@ -34,6 +34,8 @@ type Callee struct {
 	Tickets [][]byte
 	// Pinned is set if Key comes from an invite, so that nobody else can read the hello.
 	Pinned bool
+	// Salt is that invite's, which may be nil: see [Room.ForeignSalt].
+	Salt []byte
 }
 
 // Hello returns what to say to a host. last is its refusal of the hello before, or nil. Hello returns nil if that
@@ -59,7 +61,8 @@ func (g *Guest) Hello(to Callee, last *Refusal) []byte {
 		}
 	case last == nil && to.Pinned && hello.HasPassword:
 		// A reply code carries one message, which leaves no room for an exchange.
-		hello.PasswordProof = proof(stretch(g.Password, saltOf(to.Lobby[:])), g.Self, to.Key)
+		hello.Session = to.Salt
+		hello.PasswordProof = proof(stretch(g.Password, hello.salt(to.Lobby[:])), g.Self, to.Key)
 	}
 	return Encode(hello)
 }

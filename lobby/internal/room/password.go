@@ -38,6 +38,23 @@ func saltOf(lobby []byte) []byte {
 	return sum[:saltSize]
 }
 
+// ForeignSalt returns the salt if it comes from another lobby, as that of a group's remembered password does.
+// An invite must then carry it.
+func (r *Room) ForeignSalt() []byte {
+	if bytes.Equal(r.Salt, saltOf(r.Lobby)) {
+		return nil
+	}
+	return r.Salt
+}
+
+// salt is what a proof with no exchange was made with. A foreign one is named in the session's place.
+func (h *Hello) salt(lobby []byte) []byte {
+	if len(h.Session) == saltSize {
+		return h.Session
+	}
+	return saltOf(lobby)
+}
+
 // SetPassword locks the room, or with an empty password unlocks it.
 func (r *Room) SetPassword(password string) {
 	if r.Password, r.Salt, r.Locked = nil, nil, password != ""; r.Locked {
@@ -86,7 +103,7 @@ func (l *lock) judge(now time.Time, r *Room, a Applicant, hello *Hello, from sou
 		return &Refusal{Code: Code_PASSWORD_NEEDED}
 	case current && t.exchange != nil && bytes.Equal(hello.Session, t.session):
 		secret, _ = t.exchange.Key(cpace.Message{Share: hello.Share}, true) // nil for a bad share
-	case hello.Share == nil && hello.PasswordProof != nil && bytes.Equal(r.Salt, saltOf(r.Lobby)):
+	case hello.Share == nil && hello.PasswordProof != nil && bytes.Equal(r.Salt, hello.salt(r.Lobby)):
 		secret = r.Password
 	case current && t.exchange == nil:
 		return nil
