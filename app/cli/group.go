@@ -66,7 +66,7 @@ func groupLineOf(g lobby.Group) groupLine {
 }
 
 func groupText(g lobby.Group) string {
-	line := fmt.Sprintf("Group %s: %d of %d online", g.Name, g.Online, max(g.Online, len(g.Members)))
+	line := fmt.Sprintf("Group %s: %d of %d seen online", g.Name, g.Online, max(g.Online, len(g.Members)))
 	if names := groupLineOf(g).OnlineNames; len(names) > 0 {
 		line += " (" + strings.Join(names, ", ") + ")"
 	}
