@@ -39,6 +39,9 @@ func (b *board) close() {
 	b.stop()
 	b.mu.Unlock()
 	b.work.Wait()
+	b.events.Lock()
+	defer b.events.Unlock()
+	b.onEvent = nil
 }
 
 // View returns the present state, and a channel that closes at its next change.
@@ -74,9 +77,9 @@ func (b *board) background(f func()) {
 }
 
 func (b *board) emit(e Event) {
+	b.events.Lock()
+	defer b.events.Unlock()
 	if b.onEvent != nil {
-		b.events.Lock()
-		defer b.events.Unlock()
 		b.onEvent(e)
 	}
 }

@@ -48,7 +48,7 @@ type Options struct {
 	Launch        bool // accept them, and start each one's game once
 	FreePorts     bool // accept them at other port numbers than the game's own
 
-	// OnEvent, if set, is called with one event at a time. It must not block for long.
+	// OnEvent, if set, is called with one event at a time, and never once Close has returned. It must not block for long.
 	OnEvent func(Event)
 	Logger  *slog.Logger // nil: silent
 }
