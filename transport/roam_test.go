@@ -174,6 +174,28 @@ func TestLookingForPathsDoesNotFloodASilentUplink(t *testing.T) {
 	})
 }
 
+func TestMeetingSevenMembersSparesAThinUplink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.addRelay()
+		var players []player
+		for range 8 {
+			players = append(players, w.player(simnet.PortRestricted))
+		}
+		var sent atomic.Int64
+		w.Tap(func(p simnet.Packet) {
+			if p.Sender == players[7].host {
+				sent.Add(int64(len(p.Data)) + 28)
+			}
+		})
+		gathering(t, players...)
+		time.Sleep(500 * time.Millisecond)
+		if t.Logf("%d bytes", sent.Load()); sent.Load() > 24_000 {
+			t.Error("that takes over a second and a half at 128 kbit/s")
+		}
+	})
+}
+
 func TestStandbyHidesACutInAMatch(t *testing.T) {
 	for name, c := range map[string]struct {
 		relay transport.Path

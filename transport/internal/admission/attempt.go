@@ -24,7 +24,7 @@ const (
 	replyCodeLife = 10 * time.Minute
 	// renewEvery is the life of a member's initiation. Its offer ages, and its answer may have expired.
 	renewEvery = 6 * time.Second
-	// signalDelay gives the players in between a chance before a server is troubled.
+	// signalDelay gives the player who is likeliest to know both a chance, before others or a server are troubled.
 	signalDelay = 500 * time.Millisecond
 )
 
@@ -63,7 +63,8 @@ type Attempt struct {
 	stale              bool // the mesh's address has changed since current was made
 	knocks, signals    schedule.Retry
 	cookies            map[netip.AddrPort]handshake.Cookie
-	turn               int // rotates the players in between
+	turn               int  // rotates the players in between
+	forwarded          bool // some player has been given the initiation
 	wrongKey, answered bool
 
 	replyCode *initiation
@@ -198,8 +199,13 @@ func (a *Attempt) knockAll(now time.Time) {
 		}
 	}
 	if o.Member {
-		for _, e := range a.dialer.paths.Intermediaries(a.to.Key, a.turn, 3) {
+		between := 3
+		if now.Sub(a.started) < signalDelay {
+			between = 1
+		}
+		for _, e := range a.dialer.paths.Intermediaries(a.to.Key, a.turn, between) {
 			a.knock(now, e)
+			a.forwarded = true
 		}
 		a.turn++
 	}

@@ -75,7 +75,7 @@ func (d *Dialer) Returned(now time.Time) {
 // Introduce tries a peer that has a new path as a way to other members.
 func (d *Dialer) Introduce(now time.Time, via *path.Finder) {
 	for _, a := range d.attempts {
-		if a.options.Member {
+		if a.options.Member && (!a.forwarded || now.Sub(a.started) >= signalDelay) {
 			a.knock(now, via.Toward(a.to.Key))
 		}
 	}

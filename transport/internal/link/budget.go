@@ -39,6 +39,7 @@ type Budget struct {
 	line []place // the links that wait for oversize memory, in the order that they first asked
 
 	uplink congestion.Uplink
+	probes probeTurns
 	clock  arq.Clock
 	start  time.Time // of the first link; all keep time from it
 }

@@ -75,14 +75,16 @@ func (l *Link) probeDue() time.Duration {
 		return arq.Never
 	}
 	// On a thin link a probe would hold up a game, and for nothing if its messages are small.
+	turn := max(l.sizer.probeAt, l.memory.shared.probes.next(l))
 	switch {
-	case l.sizer.needed, l.congestion.Roomy(l.now):
+	case l.sizer.needed:
+		return l.sizer.probeAt
+	case l.congestion.Roomy(l.now):
+		return turn
 	case l.congestion.Thin(l.now):
-		return max(l.sizer.probeAt, l.dataSentAt+thinLull)
-	default:
-		return max(l.sizer.probeAt, l.dataSentAt+probeLull)
+		return max(turn, l.dataSentAt+thinLull)
 	}
-	return l.sizer.probeAt
+	return max(turn, l.dataSentAt+probeLull)
 }
 
 // Deadline is when AppendPacket must next be called, given that it has just returned nothing.
@@ -118,6 +120,7 @@ func (l *Link) AppendPacket(dst []byte, now time.Time) []byte {
 		return l.appendGoodbye(dst, h)
 	case l.probeDue() <= l.now:
 		l.sizer.probeAt, h.Quick, l.transfer = arq.Never, true, true
+		l.memory.shared.probes = probeTurns{l, l.now}
 		b.Ping(l.sizer.trying - h.Size() - wire.TagSize - 1)
 		return l.seal(dst, h, cargo{probe: true}, true)
 	}

@@ -89,3 +89,20 @@ func (s *sizer) onProbe(now time.Duration, size int, arrived bool) (narrow bool)
 	}
 	return narrow
 }
+
+// probeSpacing keeps the probes of a newcomer's many links to a seventh of a 128 kbit/s uplink.
+const probeSpacing = 500 * time.Millisecond
+
+// probeTurns is which of a mesh's links last tried its path's size, and when.
+type probeTurns struct {
+	by *Link
+	at time.Duration
+}
+
+// next is when l may send a probe that no message waits for.
+func (t probeTurns) next(l *Link) time.Duration {
+	if t.by == nil || t.by == l {
+		return 0
+	}
+	return t.at + probeSpacing
+}

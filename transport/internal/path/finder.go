@@ -38,6 +38,7 @@ type Finder struct {
 	leads   bool
 	since   time.Time
 	heard   time.Time
+	lag     time.Duration // the latest probe's round trip, by any path; no answer is expected sooner
 	alarm   schedule.Alarm
 	session *handshake.Session
 	// response is repeated until the initiator shows that it has arrived.
@@ -208,7 +209,7 @@ func (f *Finder) punch(now time.Time) {
 			}
 		}
 	}
-	if s.advance(now, direct, f.linked, func(e Endpoint) { f.try(now, e) }) {
+	if s.advance(now, f.lag, direct, f.linked, func(e Endpoint) { f.try(now, e) }) {
 		f.sweeps.restart()
 	}
 }

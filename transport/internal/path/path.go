@@ -14,6 +14,8 @@ const (
 	maxPaths = 64
 	// probeLife is how long the answer to a probe counts.
 	probeLife = 30 * time.Second
+	// mostLag bounds how much a slow answer stretches a search.
+	mostLag = 2 * time.Second
 	// headers are IPv6's and UDP's, which count towards what an unproven address is sent.
 	headers, mostCredit = 48, 1 << 16
 	// nudgeEvery spaces the probes that are prompted by data.
@@ -243,6 +245,7 @@ func (f *Finder) receiveProbe(now time.Time, a Arrival, probe punch.Probe, count
 	if probe.Echo == t.challenge(p.endpoint, stamp) && rtt < probeLife {
 		p.samples[p.sampled%len(p.samples)] = rtt
 		p.sampled++
+		f.lag = min(rtt, mostLag)
 		p.answered, t.sources[p.endpoint] = now, p
 		if p.kind == Direct && p.endpoint.Socket == MainSocket {
 			t.Local.sawUs(now, probe.Seen)

@@ -84,10 +84,10 @@ func (s *search) describe(o punch.Offer) punch.Offer {
 
 // advance calls try for each flow of a hard punch that is due, and reports whether a plain punch has just begun
 // to send, which is the sweeps' work. direct says that some direct path works.
-func (s *search) advance(now time.Time, direct, linked bool, try func(Endpoint)) (fire bool) {
+func (s *search) advance(now time.Time, lag time.Duration, direct, linked bool, try func(Endpoint)) (fire bool) {
 	switch {
 	case !s.over && s.number.Stage() == 0:
-		return s.plainPunch(now, direct)
+		return s.plainPunch(now, lag, direct)
 	case !s.over:
 		s.hardPunch(now, direct, try)
 	case s.leads && linked && !direct && !s.alarm.Before(now, s.pause.Next):
@@ -102,7 +102,7 @@ func (s *search) peerOpened() bool {
 	return s.offers.theirs.Round == s.number && s.offers.theirs.Flags&punch.Opened != 0
 }
 
-func (s *search) plainPunch(now time.Time, direct bool) (fire bool) {
+func (s *search) plainPunch(now time.Time, lag time.Duration, direct bool) (fire bool) {
 	to := s.offers.public
 	if !s.table.Local.worthTrying(to.Public) {
 		return false
@@ -115,12 +115,12 @@ func (s *search) plainPunch(now time.Time, direct bool) (fire bool) {
 		}
 	}
 	if fire = s.fired.IsZero(); fire {
-		if !safe && s.alarm.Before(now, s.began.Add(openWait)) {
+		if !safe && s.alarm.Before(now, s.began.Add(openWait+lag)) {
 			return false
 		}
 		s.fired, s.mayFire = now, true
 	}
-	if s.alarm.Passed(now, s.fired.Add(plainTime)) {
+	if s.alarm.Passed(now, s.fired.Add(max(plainTime, 3*lag))) {
 		s.nextRound(now, direct)
 	}
 	return fire

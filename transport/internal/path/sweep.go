@@ -46,7 +46,7 @@ func (f *Finder) sweep(now time.Time) {
 	}
 	least, most := 50*time.Millisecond, sweepEvery
 	switch {
-	case !lost:
+	case !lost, f.introduced(now):
 		if least = 200 * time.Millisecond; !f.table.urgent {
 			most = idleSweepEvery
 		}
@@ -59,7 +59,7 @@ func (f *Finder) sweep(now time.Time) {
 	default:
 		most = 250 * time.Millisecond
 	}
-	ready := s.retry.Ready(now, least, most)
+	ready := s.retry.Ready(now, max(least, f.lag), max(most, f.lag))
 	if f.alarm.At(s.retry.Next); !ready {
 		return
 	}
@@ -69,16 +69,31 @@ func (f *Finder) sweep(now time.Time) {
 	}
 	s.count++
 	candidates := f.directCandidates()
-	if lost || !f.active.direct() || f.fallback.wanted() {
+	introduced := f.introduced(now)
+	switch {
+	case introduced && lost && s.count > 1:
+		candidates = append(candidates, f.offers.introducer)
+	case introduced:
+	case lost || !f.active.direct() || f.fallback.wanted():
 		f.permit()
 		candidates = append(candidates, f.relayedCandidates()...)
 	}
 	for i, e := range candidates {
-		if !slices.Contains(candidates[:i], e) {
-			f.table.Send(e, f.response)
-			f.try(now, e)
+		if slices.Contains(candidates[:i], e) {
+			continue
 		}
+		if !introduced || e.via != nil {
+			f.table.Send(e, f.response)
+		}
+		f.try(now, e)
 	}
+}
+
+// introduced reports whether a player has just carried the handshake. That player can carry the link too, so other relays
+// wait for the plain punch to fail: a newcomer who tried them all for every member would fill a thin uplink.
+func (f *Finder) introduced(now time.Time) bool {
+	via := f.offers.introducer.via
+	return via != nil && via.canRelay() && !via.suspect && !f.suspect && now.Sub(f.since) < openWait+plainTime+3*f.lag
 }
 
 // directCandidates lists the direct paths that have worked, and the addresses that the peer offered.
