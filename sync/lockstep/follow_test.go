@@ -36,7 +36,7 @@ func TestRejoinUsesOwnSnapshotOnlyIfItIsRecentAndAgreed(t *testing.T) {
 		transfer bool
 	}{
 		"recent":   {6 * time.Second, func(*actor) {}, false},
-		"old":      {30 * time.Second, func(*actor) {}, true},
+		"old":      {32 * time.Second, func(*actor) {}, true}, // seconds after a snapshot, so that there are turns to run
 		"none":     {6 * time.Second, func(a *actor) { a.saved = nil }, true},
 		"disputed": {6 * time.Second, func(a *actor) { a.saved[0].World.Tick++; a.saved[0].Seal() }, true},
 	} {

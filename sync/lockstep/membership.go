@@ -20,7 +20,9 @@ func (n *node) announce() {
 	now := wire.Presence{Setup: r.Setup, Incarnation: r.Incarnation(), Role: r.Role(), View: *r.View()}
 	switch r.Role() {
 	case wire.Loading:
-		now.Ready, now.Waiting = n.barrier.Ready(), n.barrier.Waiting()
+		if now.Ready = n.barrier.Ready(); r.IsServer() {
+			now.Waiting = n.barrier.Waiting()
+		}
 	case wire.Member:
 		now.CutOff, now.WantsFork = n.detector.CutOff(), n.wantsFork()
 		now.Links = r.Where(func(p *roster.Peer) bool { return p.Said.WantsSeat && r.Hears(p) })

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/sync/clock"
 	"github.com/muster/muster/sync/lockstep/internal/roster"
 	"github.com/muster/muster/sync/lockstep/internal/wire"
 	"github.com/muster/muster/sync/match"
@@ -16,10 +15,6 @@ import (
 )
 
 const (
-	// clockSamples round trips leave four once the slower half is discarded.
-	clockSamples = 8
-	// PingEvery is how often Advance is to be called.
-	PingEvery = 15 * time.Millisecond
 	// startMargin, on top of the longest round trip, lets the order to start arrive before it is due.
 	startMargin = 50 * time.Millisecond
 	// blameWait is how long a peer that has seen a mismatch waits for the rest, to name everyone who differs.
@@ -30,8 +25,7 @@ const (
 type Barrier struct {
 	roster   *roster.Roster
 	starter  transport.Seat
-	offset   clock.Offset // of the starter's clock
-	pinged   time.Duration
+	gauge    gauge
 	ready    bool
 	waiting  wire.Seats
 	mismatch time.Duration // when one was first seen, or 0
@@ -40,10 +34,11 @@ type Barrier struct {
 
 // New returns the barrier of r's match.
 func New(r *roster.Roster) *Barrier {
-	if r.Star() {
-		return &Barrier{roster: r, starter: wire.ServerSeat}
+	b := &Barrier{roster: r, starter: wire.ServerSeat, gauge: gauge{patience: r.LoadTimeout / 3}}
+	if !r.Star() {
+		b.starter = r.Players[0].Seat
 	}
-	return &Barrier{roster: r, starter: r.Players[0].Seat}
+	return b
 }
 
 func (b *Barrier) Ready() bool         { return b.ready }
@@ -54,14 +49,14 @@ func (b *Barrier) Goodbye() wire.Goodbye { return b.goodbye }
 
 // Until returns how long it is until the moment that the first decision names.
 func (b *Barrier) Until(now time.Duration, d *wire.Decision) time.Duration {
-	offset, _ := b.offset.Estimate()
+	offset, _ := b.gauge.Estimate()
 	return min(max(d.StartAt-offset-now, -wire.DropAfter), wire.DropAfter)
 }
 
 // OnPong takes the answer to a ping.
 func (b *Barrier) OnPong(now time.Duration, p *roster.Peer, m *wire.Pong) {
 	if p.Seat == b.starter {
-		b.offset.Add(m.Sent, m.Answered, m.Answered, now)
+		b.gauge.pong(now, m.Sent, m.Answered)
 	}
 }
 
@@ -89,9 +84,7 @@ func (b *Barrier) Advance(now time.Duration) (*wire.Decision, error) {
 		b.waiting = cmp.Or(b.waiting, wire.Only(b.starter))
 		return nil, b.refuse(b.waiting, 0)
 	case r.Seat() != b.starter:
-		measured := b.offset.Samples() >= clockSamples
-		if b.ready = absent == 0 && measured; r.Present(r.At(b.starter)) && !measured && now-b.pinged >= PingEvery {
-			b.pinged = now
+		if b.ready = absent == 0 && b.gauge.measured(); r.Present(r.At(b.starter)) && b.gauge.ping(now) {
 			r.Send(r.At(b.starter), wire.ChannelTick, &wire.Ping{Sent: now})
 		}
 	case absent|unready == 0:

@@ -80,7 +80,7 @@ type Presence struct {
 	View        View // a follower repeats its donor's
 
 	Ready     bool  // loading: it could start
-	Waiting   Seats // loading: whom it is waiting for
+	Waiting   Seats // a server that is loading: whom it is waiting for
 	CutOff    bool  // member: it has no majority
 	WantsFork bool  // member
 	WantsSeat bool  // follower: it has caught up to final, and hears links
