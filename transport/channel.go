@@ -224,6 +224,9 @@ func (c *Channel) send(to Key, data []byte) error {
 	if e == nil {
 		return ErrNoPeer
 	}
+	if e.link.Join(data) {
+		return nil
+	}
 	now := time.Now()
 	if err := e.link.Send(now, data); errors.Is(err, link.ErrFull) {
 		return ErrFull
@@ -276,7 +279,7 @@ func (c *Channel) TryReceive(m *Message) bool {
 		e := c.readable[0]
 		data, ok := e.link.Receive(m.Data)
 		// An ended link keeps its turn, so that nothing of a later epoch overtakes it.
-		if more := e.link.Readable(); !more || !e.ended {
+		if more := e.link.Readable(); !more || !e.ended && len(c.readable) > 1 {
 			c.readable = slices.Delete(c.readable, 0, 1)
 			if e.queued = more; more {
 				c.readable = append(c.readable, e)

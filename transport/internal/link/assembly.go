@@ -57,7 +57,7 @@ func (l *Link) dismantle(a *assembly) (b *buffer) {
 // discard frees a buffer that arrived without credit.
 func (l *Link) discard(b *buffer) {
 	l.memory.release(loose, cost(len(b.bytes)))
-	b.free()
+	l.free(b)
 }
 
 func (l *Link) dropSpares(a *assembly, b block) {
@@ -105,7 +105,7 @@ func (l *Link) addParity(a *assembly, d *wire.Data) bool {
 	if len(a.spares) == maxSpares || !l.memory.reserve(loose, cost(len(d.Bytes))) {
 		return false
 	}
-	a.spares = append(a.spares, spare{b, d.Index, bufferOf(d.Bytes)})
+	a.spares = append(a.spares, spare{b, d.Index, l.bufferOf(d.Bytes)})
 	l.recover(a, b)
 	return true
 }

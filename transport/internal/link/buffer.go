@@ -34,14 +34,22 @@ func newBuffer(size int) *buffer {
 	return b
 }
 
-func bufferOf(data []byte) *buffer {
-	b := newBuffer(len(data))
-	copy(b.bytes, data)
+// bufferOf copies data. The smallest buffers stay with their link, as a shared pool costs more than such a copy.
+func (l *Link) bufferOf(data []byte) *buffer {
+	var b *buffer
+	if len(data) <= minPooled && len(l.smallBuffers) > 0 {
+		b = l.smallBuffers.get()
+	} else {
+		b = newBuffer(len(data))
+	}
+	b.bytes = append(b.bytes[:0], data...)
 	return b
 }
 
-func (b *buffer) free() {
-	if cap(b.bytes) <= maxPooled {
+func (l *Link) free(b *buffer) {
+	if cap(b.bytes) == minPooled {
+		l.smallBuffers.put(b)
+	} else if cap(b.bytes) <= maxPooled {
 		class, _ := sizeClass(cap(b.bytes))
 		buffers[class].Put(b)
 	}

@@ -64,6 +64,8 @@ type Channel struct {
 	link *Link
 	in   *inbox // nil once closed
 	out  *outbox
+
+	granted bool // the last Receive gave the peer more credit
 }
 
 // Open opens this end of a channel. Messages wait at the sender until the other end is open too:
@@ -143,9 +145,22 @@ func (c *Channel) Batched() bool {
 	return q.waiting.Len() > 1 && l.rushing(q) && l.now < l.dataSentAt+rushHold && l.control.reliable.waiting.Len() == 0
 }
 
-// Credited reports whether Receive may have left something to send. Otherwise no packet is due, and the deadline stands.
+// Join is Send for a reliable message that can join a batch, and reports whether it did. It needs no clock, whose
+// reading is a good part of what such a message costs.
+func (c *Channel) Join(data []byte) bool {
+	l, o := c.link, c.out
+	if o.options.Mode > ReliableUnordered || l.err != nil || c.in == nil || !c.Batched() ||
+		o.reliable.bytes()+len(data) >= l.maxFragment()-smallMessage || o.spent+o.reliable.waitingCost+cost(len(data)) > o.limit ||
+		o.reliable.waitingCost >= sendQueue/2 {
+		return false
+	}
+	o.enqueue(data, true, o.options.Linger)
+	return true
+}
+
+// Credited reports whether the last Receive may have left something to send. Otherwise no packet is due, and the deadline stands.
 func (c *Channel) Credited() bool {
-	return c.link.control.reliable.waiting.Len() > 0 || len(c.link.starved) > 0 || c.link.err != nil
+	return c.granted || len(c.link.starved) > 0 || c.link.err != nil
 }
 
 // Readable reports whether Receive has a message.
@@ -156,7 +171,10 @@ func (c *Channel) Receive(dst []byte) ([]byte, bool) {
 	if !c.Readable() {
 		return dst[:0], false
 	}
-	return c.in.read(dst), true
+	limit := c.in.limit
+	dst = c.in.read(dst)
+	c.granted = c.in.limit != limit
+	return dst, true
 }
 
 // Close discards what is unread and frees the name. Messages already sent are still delivered.

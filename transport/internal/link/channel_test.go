@@ -165,3 +165,27 @@ func TestSizeClassesFitAndWasteLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamOfSmallMessagesNeverWaitsForCredit(t *testing.T) {
+	const count, window, delay = 20_000, 128, 20 * time.Microsecond
+	p := newPair(t, 1, weather{delay: delay})
+	a, b := p.open("stream", Options{})
+	p.run(time.Second)
+	began, sent, read := p.elapsed, 0, 0
+	p.every(delay, func() bool {
+		for _, ok := b.Receive(nil); ok; _, ok = b.Receive(nil) {
+			read++
+		}
+		for data := make([]byte, 32); sent < min(count, read+window); sent++ {
+			if !a.Join(data) {
+				p.send(a, data)
+			}
+		}
+		return read < count
+	})
+	p.runUntil(time.Second, func() bool { return read == count })
+	// A round trip carries most of a window. An ack that credit had to wait for would take fifty times as long.
+	if took := p.elapsed - began; read < count || took > 2*count/window*2*delay+5*ms {
+		t.Errorf("%d messages took %v of simulated time", read, took)
+	}
+}

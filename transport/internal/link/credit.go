@@ -92,6 +92,8 @@ func (in *inbox) offer() {
 		return
 	case limit-in.charged < in.window/2 || in.window > firstWindow:
 		linger = 0
+	case l.control.reliable.waiting.Len() > 0:
+		linger = 0 // the last grant has found no ride, so the sender has used half of what it knows of
 	}
 	in.limit = limit
 	l.tell(wire.Control{Verb: wire.Credit, Channel: in.id, Limit: limit}, linger)

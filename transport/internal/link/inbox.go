@@ -95,7 +95,7 @@ func (in *inbox) onReliable(d *wire.Data) bool {
 			return false
 		}
 		if isWhole(d) {
-			in.complete(s, seq, bufferOf(d.Bytes))
+			in.complete(s, seq, l.bufferOf(d.Bytes))
 			return true
 		}
 		s.parts = l.newAssembly(seq, d.Total)
@@ -127,7 +127,7 @@ func (in *inbox) complete(s *slot, seq wire.Seq, b *buffer) {
 func (in *inbox) deliver(d delivery) {
 	if in.channel == nil {
 		in.link.onControl(d.bytes)
-		d.free()
+		in.link.free(d.buffer)
 		return
 	}
 	if d.reliable {
@@ -160,7 +160,7 @@ func (in *inbox) onUnreliable(d *wire.Data) bool {
 			return false
 		}
 		if isWhole(d) {
-			in.finish(seq, bufferOf(d.Bytes))
+			in.finish(seq, l.bufferOf(d.Bytes))
 			return true
 		}
 		if i = slices.IndexFunc(in.partials, func(a *assembly) bool { return a.seq > seq }); i < 0 {
@@ -242,7 +242,7 @@ func (in *inbox) read(dst []byte) []byte {
 		return d.bytes // too large to recycle, so the reader may as well have it
 	}
 	dst = append(dst[:0], d.bytes...)
-	d.free()
+	in.link.free(d.buffer)
 	return dst
 }
 
@@ -254,7 +254,7 @@ func (in *inbox) close() {
 	}
 	for in.slots.Len() > 0 {
 		if a := in.slots.Pop().parts; a != nil {
-			l.dismantle(a).free()
+			l.free(l.dismantle(a))
 		}
 	}
 	in.dropUnmixer()

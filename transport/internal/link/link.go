@@ -90,9 +90,10 @@ type Link struct {
 	sender
 	receiver
 	directory
-	memory memory
-	meters meters
-	events arq.Queue[Event]
+	memory       memory
+	smallBuffers freeList[buffer]
+	meters       meters
+	events       arq.Queue[Event]
 }
 
 // New returns a link with no channel open.

@@ -62,7 +62,7 @@ type message struct {
 func (o *outbox) enqueue(data []byte, reliable bool, linger time.Duration) {
 	l, q := o.link, &o.reliable
 	m := l.messages.get()
-	*m = message{buffer: bufferOf(data), size: len(data), reliable: reliable, queuedAt: l.now}
+	*m = message{buffer: l.bufferOf(data), size: len(data), reliable: reliable, queuedAt: l.now}
 	due := l.now + min(linger, arq.Never)
 	if !reliable {
 		q, due = &o.unreliable, min(due, l.now+unreliableLife/2)
@@ -153,7 +153,7 @@ func (o *outbox) begin(q *lane) {
 // retire ends a message whose fate is known.
 func (o *outbox) retire(m *message) {
 	l := o.link
-	m.free()
+	l.free(m.buffer)
 	m.buffer = nil
 	if m.reliable {
 		for o.unacked.Len() > 0 && (*o.unacked.At(0)).buffer == nil {
