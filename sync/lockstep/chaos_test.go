@@ -36,27 +36,32 @@ func TestASpectatorsReplayDropsAForkThatItLeft(t *testing.T) { playChaos(t, 447,
 // TestChaosWithADesync has one game go wrong amid the troubles. The match may stop over it, but never ends two ways.
 func TestChaosWithADesync(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds/2; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			r := newRand(uint64(seed))
-			players := 3 + r.IntN(3)
-			s := started(t, players, randomLink(r), Config{Mode: Mode(seed % 3), TickRate: 10, Ticks: 300})
-			tick := clock.Tick(r.IntN(300))
-			s.actors[r.IntN(players)].game.glitch = glitchAt(1, tick)
-			for range 2 {
-				s.at(s.now+clock.Rate(10).Duration(tick)+upTo(r, 2*time.Second), func() { trouble(s, r, s.actors[r.IntN(players)]) })
-			}
-			s.run(50 * time.Second)
-			s.finish()
-			checksums := map[uint64]bool{}
-			for _, a := range s.actors {
-				if result := a.ending.result; result != nil && !result.Forked {
-					checksums[result.Checksum] = true
-				}
-			}
-			if len(checksums) > 1 {
-				t.Errorf("after a glitch at tick %d\n%s", tick, s)
-			}
-		})
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { playDesync(t, seed) })
+	}
+}
+
+// In this seed the peer that differs is dropped before it is restored, and comes back with another's state.
+func TestAPeerThatDivergedAndRejoinedGetsItsResult(t *testing.T) { playDesync(t, 398) }
+
+func playDesync(t *testing.T, seed int) {
+	r := newRand(uint64(seed))
+	players := 3 + r.IntN(3)
+	s := started(t, players, randomLink(r), Config{Mode: Mode(seed % 3), TickRate: 10, Ticks: 300})
+	tick := clock.Tick(r.IntN(300))
+	s.actors[r.IntN(players)].game.glitch = glitchAt(1, tick)
+	for range 2 {
+		s.at(s.now+clock.Rate(10).Duration(tick)+upTo(r, 2*time.Second), func() { trouble(s, r, s.actors[r.IntN(players)]) })
+	}
+	s.run(50 * time.Second)
+	s.finish()
+	checksums := map[uint64]bool{}
+	for _, a := range s.actors {
+		if result := a.ending.result; result != nil && !result.Forked {
+			checksums[result.Checksum] = true
+		}
+	}
+	if len(checksums) > 1 {
+		t.Errorf("after a glitch at tick %d\n%s", tick, s)
 	}
 }
 

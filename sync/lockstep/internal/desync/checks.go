@@ -66,10 +66,10 @@ func (a *Auditor) Forget(seats wire.Seats) {
 	}
 }
 
-// Resign drops every dispute, as this peer is no longer a member.
+// Resign drops every dispute, as this peer is no longer a member. If it is Suspect, the caller discards its game.
 func (a *Auditor) Resign() {
 	clear(a.peers[:])
-	a.disputes, a.repair = nil, nil
+	a.disputes, a.repair, a.diverged = nil, nil, false
 }
 
 // Jumped notes that this peer's frames now go on from the given turn.
