@@ -34,11 +34,10 @@ type Barrier struct {
 
 // New returns the barrier of r's match.
 func New(r *roster.Roster) *Barrier {
-	b := &Barrier{roster: r, starter: wire.ServerSeat, gauge: gauge{patience: r.LoadTimeout / 3}}
-	if !r.Star() {
-		b.starter = r.Players[0].Seat
+	if r.Star() {
+		return &Barrier{roster: r, starter: wire.ServerSeat}
 	}
-	return b
+	return &Barrier{roster: r, starter: r.Players[0].Seat}
 }
 
 func (b *Barrier) Ready() bool         { return b.ready }
@@ -56,7 +55,7 @@ func (b *Barrier) Until(now time.Duration, d *wire.Decision) time.Duration {
 // OnPong takes the answer to a ping.
 func (b *Barrier) OnPong(now time.Duration, p *roster.Peer, m *wire.Pong) {
 	if p.Seat == b.starter {
-		b.gauge.pong(now, m.Sent, m.Answered)
+		b.gauge.pong(now, m.Sent, m.Answered, b.roster.Since(now, 0) >= b.roster.LoadTimeout/2)
 	}
 }
 
