@@ -139,4 +139,5 @@ func (p *Path) grace(q Quality) time.Duration {
 
 func (f *Finder) distrust(now time.Time, timedOut bool) {
 	f.suspect, f.suspected, f.timedOut, f.sweeps.retry = true, now, timedOut, schedule.Retry{}
+	f.lag = 0 // it may be long out of date
 }

@@ -28,6 +28,7 @@ const (
 type sweeps struct {
 	retry    schedule.Retry
 	count    int
+	held     bool          // other relays were left out, as the peer was introduced
 	limit    *rate.Limiter // a peer's offers prompt sweeps, and must not turn them into a flood
 	shortcut schedule.Retry
 	dialled  []netip.AddrPort
@@ -44,9 +45,16 @@ func (f *Finder) sweep(now time.Time) {
 		f.seekShortcut(now)
 		return
 	}
+	introduced := f.introduced(now)
+	if s.held && !introduced {
+		s.retry = schedule.Retry{}
+	}
+	s.held = introduced
 	least, most := 50*time.Millisecond, sweepEvery
 	switch {
-	case !lost, f.introduced(now):
+	case introduced && lost:
+		least, most = 200*time.Millisecond, 400*time.Millisecond
+	case !lost:
 		if least = 200 * time.Millisecond; !f.table.urgent {
 			most = idleSweepEvery
 		}
@@ -69,7 +77,6 @@ func (f *Finder) sweep(now time.Time) {
 	}
 	s.count++
 	candidates := f.directCandidates()
-	introduced := f.introduced(now)
 	switch {
 	case introduced && lost && s.count > 1:
 		candidates = append(candidates, f.offers.introducer)
@@ -93,7 +100,7 @@ func (f *Finder) sweep(now time.Time) {
 // wait for the plain punch to fail: a newcomer who tried them all for every member would fill a thin uplink.
 func (f *Finder) introduced(now time.Time) bool {
 	via := f.offers.introducer.via
-	return via != nil && via.canRelay() && !via.suspect && !f.suspect && now.Sub(f.since) < openWait+plainTime+3*f.lag
+	return via != nil && via.canRelay() && !via.suspect && !f.suspect && f.alarm.Before(now, f.since.Add(openWait+plainTime+3*f.lag))
 }
 
 // directCandidates lists the direct paths that have worked, and the addresses that the peer offered.
