@@ -170,7 +170,9 @@ func EnterGroup(ctx context.Context, c Config, g Group, open HostOptions, join J
 		return l.conformToGroup(ctx, join)
 	}
 	join.report(Progress{Step: "Nobody else answers, so opening the group"})
-	r.Group, r.Locked, r.Password, r.Salt = saved.Group, saved.Locked, saved.Password, saved.Salt
+	if r.Group = saved.Group; saved.Locked && c.Password == "" {
+		r.Locked, r.Password, r.Salt = true, saved.Password, saved.Salt
+	}
 	if !c.LANOnly && !c.NoTrackers {
 		r.Trackers = slices.Concat(r.Trackers, slices.DeleteFunc(slices.Clone(saved.Trackers), func(t string) bool { return slices.Contains(r.Trackers, t) }))
 		r.Trackers = r.Trackers[:min(len(r.Trackers), rendezvous.MaxTrackers)]

@@ -17,7 +17,7 @@ const defaultSeats = 8
 // HostOptions describe a new game. The zero value is an unlisted game for eight.
 type HostOptions struct {
 	// ID is what guests type to join: any text of at most 64 characters, compared without regard to case.
-	// If it is empty, one that is easy to say is made up. A chosen one could be guessed, so it works only on
+	// If it is empty, a random one is made up. A chosen one could be guessed, so it works only on
 	// the LAN and at the address server: see [State.Code].
 	ID string
 	// Title has at most 64 characters, and defaults to one with the host's name.

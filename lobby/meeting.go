@@ -155,13 +155,13 @@ func (m *meeting) publishGroup(group rendezvous.Group, note []byte) {
 func (m *meeting) invite(r *room.Room) string {
 	v := invite.Invite{
 		App: invite.TagOf(m.config.App), Rules: m.config.Rules, Lobby: [32]byte(r.Lobby), Ticket: invite.Ticket(r.Ticket),
-		Contact: r.Known(transport.Key(r.Host)).GetContact(), Server: r.Server, Trackers: r.Trackers,
+		Contact: r.Known(transport.Key(r.Host)).GetContact(), Server: r.Server, Trackers: r.Trackers, Salt: r.ForeignSalt(),
 	}
 	if r.Published != "" && len(r.Trackers) > 0 {
 		v.Flags |= invite.Published
 	}
 	if r.Locked {
-		v.Flags, v.Salt = v.Flags|invite.Locked, r.ForeignSalt()
+		v.Flags |= invite.Locked
 	}
 	if r.Lan {
 		v.Flags |= invite.NoReply

@@ -135,9 +135,14 @@ func TestAGroupsRememberedPasswordWorksByReplyCode(t *testing.T) {
 		w.ok(ada.host(HostOptions{}).KeepGroup(w.Context(), "Friday"))
 		goHome(ada)
 		ada.c.Password = ""
-		step, joined := bob.callBack(ada.enter().now().Invite)
-		w.ok(ada.AcceptReply(w.Context(), step.ReplyCode))
-		w.ok(<-joined)
-		w.agree(ada, bob)
+		invite, cy := ada.enter().now().Invite, w.remote("Cy", simnet.PortRestricted, "")
+		cy.c.Password = "changed"
+		for _, guest := range []*player{bob, cy} {
+			step, joined := guest.callBack(invite)
+			w.ok(ada.AcceptReply(w.Context(), step.ReplyCode))
+			w.ok(<-joined)
+			w.ok(ada.SetPassword(w.Context(), "changed"))
+		}
+		w.agree(ada, bob, cy)
 	})
 }

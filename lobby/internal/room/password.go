@@ -55,10 +55,12 @@ func (h *Hello) salt(lobby []byte) []byte {
 	return saltOf(lobby)
 }
 
-// SetPassword locks the room, or with an empty password unlocks it.
+// SetPassword locks the room, or with an empty password unlocks it. The salt stays, as invites may hold it.
 func (r *Room) SetPassword(password string) {
-	if r.Password, r.Salt, r.Locked = nil, nil, password != ""; r.Locked {
-		r.Salt = saltOf(r.Lobby)
+	if r.Password, r.Locked = nil, password != ""; r.Locked {
+		if len(r.Salt) == 0 {
+			r.Salt = saltOf(r.Lobby)
+		}
 		r.Password = stretch(password, r.Salt)
 	}
 }
