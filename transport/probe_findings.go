@@ -23,11 +23,15 @@ type Finding struct {
 // Findings returns the whole report as rows, always the same topics in the same order.
 func (r Report) Findings() []Finding { return r.findings(netip.AddrPort.String) }
 
-// Masked returns the report as text that is safe to post: it keeps only the start of each address.
-func (r Report) Masked() string {
+// Masked returns the report as text that is safe to post: it keeps only the start of each address. Of more
+// findings it leaves out the advice, which may name a server or a game.
+func (r Report) Masked(more ...Finding) string {
 	var text strings.Builder
 	for _, f := range r.findings(maskAddr) {
 		fmt.Fprintf(&text, "%s: %s\n  %s\n", f.Topic, f.Result, f.Advice)
+	}
+	for _, f := range more {
+		fmt.Fprintf(&text, "%s: %s\n", f.Topic, f.Result)
 	}
 	return text.String()
 }

@@ -168,7 +168,9 @@ func TestDoctorReportsTheRouter(t *testing.T) {
 			if len(site.Forwards()) > 0 || c.carrier && r.PortMapping != transport.CheckNo {
 				t.Errorf("%s: port mapping %v, leaving %v", name, r.PortMapping, site.Forwards())
 			}
-			if masked := r.Masked(); strings.Contains(masked, r.External.Addr().String()[3:]) || strings.Contains(masked, "db8") ||
+			tracker := transport.Finding{Topic: "Tracker", Result: "not reachable", Advice: "It is at [2001:db8::1]."}
+			if masked := r.Masked(tracker); !strings.Contains(masked, "Tracker: not reachable") ||
+				strings.Contains(masked, r.External.Addr().String()[3:]) || strings.Contains(masked, "db8") ||
 				!strings.Contains(masked, "NAT type: "+string(r.Type)) {
 				t.Errorf("%s: the masked report is\n%s", name, masked)
 			}

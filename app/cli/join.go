@@ -38,7 +38,7 @@ func (p *program) joinCommand() *cobra.Command {
 		},
 	}
 	set := cmd.Flags()
-	set.DurationVar(&timeout, "timeout", 15*time.Second, "how long to try; by default ten minutes once a reply code is printed")
+	set.DurationVar(&timeout, "timeout", 15*time.Second, "how long to try; by default two minutes after a knock, and ten once a reply code is printed")
 	set.BoolVar(&o.Spectate, "spectate", false, "watch instead of playing")
 	stay.register(cmd)
 	return cmd

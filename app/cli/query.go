@@ -74,7 +74,7 @@ func (p *program) doctorCommand() *cobra.Command {
 				switch {
 				case err != nil:
 				case masked:
-					out.event(app.Notice{Text: report.Masked()})
+					out.event(app.Notice{Text: report.Masked(more...)})
 				default:
 					out.doctor(report, append(report.Findings(), more...))
 				}
@@ -94,7 +94,7 @@ func lanFindings(games []lobby.Listing, hint error) (findings []transport.Findin
 	for _, g := range games {
 		if g.Unreachable {
 			findings = append(findings, transport.Finding{
-				Topic: "LAN game", Result: g.Title + " is listed but unreachable", Advice: lobby.FirewallAdvice, Problem: true,
+				Topic: "LAN game", Result: "listed but unreachable", Advice: g.Title + ": " + lobby.FirewallAdvice, Problem: true,
 			})
 		}
 	}

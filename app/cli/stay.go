@@ -30,7 +30,7 @@ func (f *stayFlags) register(cmd *cobra.Command) {
 	f.password.register(set)
 	set.DurationVar(&f.options.Patience, "patience", 30*time.Second, "how long a cut-off player tries to get back before playing on alone")
 	set.StringArrayVar(&f.options.Shares, "share", nil, "offer a local `game` to the lobby: program:NAME, pid:N, PORT, tcp:PORT, udp:PORT or a preset such as openttd (repeatable)")
-	set.BoolVar(&f.options.SharePublicly, "share-publicly", false, "share even in a public lobby with no password")
+	set.BoolVar(&f.options.SharePublicly, "share-publicly", false, "share even in a public or open lobby with no password")
 	set.BoolVar(&f.options.AcceptShares, "accept-shares", false, "accept every game that others share")
 	set.BoolVar(&f.options.Launch, "launch", false, "accept them, and start each game whose preset says how")
 	set.BoolVar(&f.options.FreePorts, "free-ports", false, "leave an accepted game's own port numbers free, for games that bind them")

@@ -89,11 +89,15 @@ func (w *Window) doctor() kit.Node {
 		return empty(look.Pulse, tr("Your connection has not been checked"), why, again)
 	}
 	name, icon, tone := natSummary(n.Report)
+	more := n.Carriers
+	if n.Firewall != nil {
+		more = append(slices.Clip(more), n.Firewall.Finding)
+	}
 	summary := card(kit.Row(
 		emblem(icon, tone, 52),
 		kit.Column(kit.Text(name).Size(18).Bold(), paragraph(n.Report.Meaning())).Grow(1),
 		again,
-		w.copyButton(kit.Button{Label: tr("Copy report")}, n.Report.Masked()),
+		w.copyButton(kit.Button{Label: tr("Copy report")}, n.Report.Masked(more...)),
 	).Gap(12))
 	findings := card().Gap(9)
 	for _, f := range slices.Concat(n.Carriers, n.Report.Findings()) {
