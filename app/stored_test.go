@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 
 	"github.com/muster/muster/app/home"
+	"github.com/muster/muster/sync/lockstep"
 )
 
 // The first release wrote testdata/home-1, in two matches, and was killed during the second. It is never edited.
@@ -31,6 +32,11 @@ func TestAHomeFolderOfTheFirstReleaseOpensWhole(t *testing.T) {
 		}
 		if key := zoe.Profile.self.Identity().Key(); key[0] != 0x9a || key[1] != 0x61 || v.Unfinished != "Saturday" {
 			t.Errorf("got the key %v and the unfinished match %q", key, v.Unfinished)
+		}
+		self := zoe.Profile.self
+		snapshot, err := lockstep.LastCheckpoint(filepath.Join(self.Dir(), "matches"), "20dea21fe79e370e", self.Identity().Key())
+		if tick, _ := lockstep.CheckpointTick(snapshot); err != nil || tick != 300 {
+			t.Errorf("the unfinished match's snapshot: got tick %d, %v", tick, err)
 		}
 		if recent, err := zoe.Profile.dir.Recent(); err != nil || len(recent) != 2 || recent[1].Target != "friday" {
 			t.Errorf("recent games: got %+v, %v", recent, err)
