@@ -119,28 +119,6 @@ func Unique(name string, taken func(string) bool) string {
 	return candidate
 }
 
-// maxFileName leaves room for a date and an extension within the usual 255 bytes.
-const maxFileName = 96
-
-// FileName reduces s to letters, digits and hyphens, which are safe in a file name on every system.
-// The result is never empty, nor a name that Windows reserves.
-func FileName(s string) string {
-	name := strings.Join(strings.FieldsFunc(Title(s), func(r rune) bool {
-		return !unicode.In(r, unicode.L, unicode.Nd, unicode.M)
-	}), "-")
-	if len(name) > maxFileName {
-		name = strings.ToValidUTF8(name[:maxFileName], "")
-	}
-	switch strings.TrimRight(strings.ToUpper(name), "0123456789") {
-	case "CON", "PRN", "AUX", "NUL", "COM", "LPT":
-		return name + "-"
-	}
-	if name == "" {
-		return "unnamed"
-	}
-	return name
-}
-
 // Printable replaces what could steer a terminal, but for the characters in keep. A negative instead drops it.
 // Unlike [Clean], it leaves all else as it is.
 func Printable(s, keep string, instead rune) string {

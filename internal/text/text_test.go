@@ -69,16 +69,6 @@ func TestUniqueFitsTheSuffixAtFullLength(t *testing.T) {
 	}
 }
 
-func TestFileNameCannotLeaveItsFolder(t *testing.T) {
-	for in, want := range map[string]string{
-		"../../etc/passwd": "etc-passwd", `C:\x*?`: "C-x", "nul": "nul-", "COM1": "COM1-", "..": "unnamed", "李 雷": "李-雷",
-	} {
-		if got := FileName(in); got != want {
-			t.Errorf("FileName(%q) = %q, want %q", in, got, want)
-		}
-	}
-}
-
 func FuzzClean(f *testing.F) {
 	f.Add("a \u200d b\u0301\x1b\xff", 5)
 	f.Add("e\u200b\u0301 \u200c", 32)
