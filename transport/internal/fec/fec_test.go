@@ -102,3 +102,14 @@ func TestPolicyPinsAndCaps(t *testing.T) {
 		}
 	}
 }
+
+func TestThreeQuickLossesOutweighALongCalm(t *testing.T) {
+	var m Model
+	feed(&m, 6000, 0, 1)
+	for _, packet := range []int64{6000, 6004, 6010} {
+		m.Alarm(time.Minute, packet)
+	}
+	if loss := m.fit().loss; !m.Lossy() || loss < 0.1 || loss > 0.3 {
+		t.Errorf("three losses in eleven packets are taken for %.2f", loss)
+	}
+}

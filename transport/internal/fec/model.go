@@ -17,6 +17,8 @@ const (
 	spellRuns = 5
 	// So many presumed losses within alarmTime start redundancy before they are confirmed.
 	alarmRuns, alarmTime = 3, time.Second
+	// They also replace what the model knew, if it expected fewer losses than surprise among those packets.
+	surprise, leastSpan = 0.15, 8
 	// longestBurst is where a run of losses becomes an outage, which no redundancy would bridge.
 	longestBurst = 24
 	// maxVolley bounds the shards of one block that are sent together.
@@ -34,10 +36,16 @@ type Model struct {
 	decayedAt time.Duration
 	on        bool
 	spell     spell
-	alarms    [alarmRuns]time.Duration // until when each of the latest presumed losses counts, oldest first
+	alarms    [alarmRuns]alarm // the latest presumed losses, oldest first
 
 	age  int // packets since the odds were worked out
 	odds *odds
+}
+
+// An alarm is a presumed loss, and until when it counts.
+type alarm struct {
+	until  time.Duration
+	packet int64
 }
 
 // A spell is a stretch of time with losses, as Wi-Fi has while someone else uses it.
@@ -104,7 +112,7 @@ func (m *Model) Add(now time.Duration, lost bool) {
 	switch _, loss := m.totals(); {
 	case !m.on && loss > onAbove:
 		m.start()
-	case now < m.alarms[alarmRuns-1]:
+	case now < m.alarms[alarmRuns-1].until:
 	case m.on && loss < offBelow:
 		m.on = false
 	case m.on && m.calm > 300 && improbable:
@@ -112,12 +120,18 @@ func (m *Model) Add(now time.Duration, lost bool) {
 	}
 }
 
-// Alarm takes the first of a run of packets that are presumed lost. Their fate is known a round trip later, and a
+// Alarm takes the number of the first of a run of packets that are presumed lost. Their fate is known a round trip later, and a
 // long calm would outweigh it for longer still.
-func (m *Model) Alarm(now time.Duration) {
+func (m *Model) Alarm(now time.Duration, packet int64) {
 	copy(m.alarms[:], m.alarms[1:])
-	m.alarms[alarmRuns-1] = now + alarmTime
-	if sent, _ := m.totals(); !m.on && (now < m.alarms[0] || sent*onAbove < 1) {
+	m.alarms[alarmRuns-1] = alarm{now + alarmTime, packet}
+	sent, loss := m.totals()
+	switch span := float64(packet - m.alarms[0].packet); {
+	case now < m.alarms[0].until && (!m.on || loss*span < surprise):
+		m.start()
+		m.scale(0)
+		m.after[0].sent, m.after[0].lost = max(span, leastSpan), alarmRuns-1
+	case !m.on && sent*onAbove < 1:
 		m.start()
 	}
 }

@@ -106,9 +106,10 @@ func (o *outbox) cutPiece() bool {
 }
 
 // adapts reports whether the path and the channel can afford redundancy that follows the loss.
-func (o *outbox) adapts() bool {
-	l := o.link
-	return l.model.Lossy() && !l.congestion.Filling(l.now) && o.waitingBytes() <= bulkBacklog
+func (o *outbox) adapts() bool { return o.link.model.Lossy() && o.hasRoom() }
+
+func (o *outbox) hasRoom() bool {
+	return !o.link.congestion.Filling(o.link.now) && o.waitingBytes() <= bulkBacklog
 }
 
 // protection plans size bytes of m as k shards, of which copies.Total are sent. If k is 1 they go plain.
@@ -116,6 +117,9 @@ func (o *outbox) protection(m *message, size int, resend bool) (k int, copies fe
 	l, policy := o.link, o.options.Redundancy
 	rtt, once := l.history.RTT.Smoothed, fec.Copies{Prompt: 1, Total: 1}
 	bulk := !resend && (m.size > MaxUnreliable || l.now-m.queuedAt > rtt+o.options.Linger)
+	if free := !policy.Pinned && !policy.Capped; resend && free && !l.model.Lossy() && m.size <= l.maxFragment() && o.hasRoom() && !l.congestion.Thin(l.now) {
+		return 1, fec.Copies{Prompt: 2, Total: 2} // it may be the first loss of many, and is rare otherwise
+	}
 	if !policy.Pinned && (bulk || !o.adapts()) || size > fec.MaxData*l.maxFragment() {
 		return 1, once
 	}

@@ -150,7 +150,7 @@ func (o *outcomes) Lost(sent *arq.Packet[cargo]) {
 	}
 	l.sizer.onLost(sent.SentAt, l.history.RTT.Smoothed/2, sent.Size)
 	if l.history.Run() == 1 && l.history.Overtaken(sent) && l.reached && !l.congestion.Filling(l.now) {
-		l.model.Alarm(l.now)
+		l.model.Alarm(l.now, int64(sent.Number))
 	}
 	sent.Cargo.counted = l.history.Overtaken(sent) && l.congestion.OnLost(l.now, sent.SentAt, l.history.Run())
 	for _, p := range sent.Cargo.loads {

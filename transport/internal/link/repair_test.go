@@ -205,3 +205,17 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAResendOnACalmPathGoesTwice(t *testing.T) {
+	const size = 400
+	p := newPair(t, 1, weather{delay: 50 * ms})
+	a, b := p.open("orders", Options{})
+	p.run(5 * time.Second)
+	p.a.mtu, p.a.bytes = size, 0
+	p.send(a, make([]byte, size))
+	p.runUntil(time.Second, func() bool { return p.a.bytes > 2*size })
+	p.a.mtu = 0
+	if p.run(55 * ms); len(drain(b)) != 1 {
+		t.Error("the message waits for a second resend")
+	}
+}

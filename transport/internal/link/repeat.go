@@ -15,7 +15,8 @@ const (
 	// A message rides on a later packet once it is rideGap older than at its last copy, and spread times as
 	// old. Its few copies then span as long an outage as they can.
 	rideGap, spread = 7 * time.Millisecond, 1.25
-	// burstGap separates prompt copies where losses come in bursts. Two such gaps outlast most, and still beat a resend.
+	// burstGap separates prompt copies where losses come in bursts, and the next gap is a third longer. The two outlast
+	// most bursts, and still beat a resend.
 	burstGap = 21 * time.Millisecond
 	// rideBytes bounds the riders in one packet.
 	rideBytes = 500
@@ -77,7 +78,8 @@ func (p *piece) copyDue() time.Duration {
 	case p.sent >= p.plan.Prompt:
 		return arq.Never
 	case p.plan.Spread:
-		return p.lastAt + max(repeatGap, min(p.out.link.history.RTT.Smoothed*3/7, burstGap))
+		gap := max(repeatGap, min(p.out.link.history.RTT.Smoothed*3/7, burstGap))
+		return p.lastAt + gap + gap/3*time.Duration(p.sent-1)
 	}
 	return p.lastAt + repeatGap
 }
