@@ -103,6 +103,7 @@ func roomExhibits() []exhibit {
 		{"lobby-guest", offered, nil, "muster.example"},
 		{"lobby-longest", longest, nil, "Reconnecting"},
 		{"lobby-cut-off", inLobby(2, 1, shortName).with(func(v *app.View) { v.Room.ReplyCode = "code" }), nil, "cut off"},
+		{"lobby-code-unknown", inLobby(2, 0, shortName).with(func(v *app.View) { v.Room.CutOff = true }), nil, "once you are back"},
 		{"colours", computers, []string{"colour"}, "taken"},
 		{"lobby-advanced", longest, []string{"Advanced"}, "Tick rate"},
 		{"lobby-countdown", inLobby(2, 1, shortName).with(func(v *app.View) { v.Countdown.Ends = time.Now().Add(time.Hour) }), nil, "The match starts in"},

@@ -56,6 +56,8 @@ func describeReach(v app.View) reach {
 	switch {
 	case room.LANOnly:
 		r = reach{look.LAN, c.Muted, tr("Only players on this network can join. They see the game in their list."), false}
+	case room.CutOff, room.ReplyCode != "":
+		r = reach{look.Clock, c.Muted, tr("Whether this code works shows again once you are back."), false}
 	case room.Reach == lobby.ReachRegistering:
 		r = reach{look.Clock, c.Muted, tr("Finding out whether this code works from the internet…"), false}
 	case room.Reach != lobby.ReachRegistered:
