@@ -35,7 +35,7 @@ func (n *node) links() []pacing.Link {
 	links := make([]pacing.Link, 0, wire.MaxPlayers)
 	for seat := range n.roster.InputTakers().All() {
 		q := n.roster.At(seat).Link
-		links = append(links, pacing.Link{Seat: seat, RTT: q.RTT, Jitter: q.Jitter, Loss: q.Loss, Repeats: q.Repeats(n.roster.Rate)})
+		links = append(links, pacing.Link{Seat: seat, RTT: q.RTT, Jitter: q.Jitter, Loss: q.Loss, Repeats: n.exchange.Repeats(n.now, n.roster.At(seat))})
 	}
 	return links
 }

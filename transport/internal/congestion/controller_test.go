@@ -269,3 +269,11 @@ func TestUplinkThatWasFullFromTheStartIsRelieved(t *testing.T) {
 		}
 	}
 }
+
+func TestPacketsThatAreNoLinksTakeTheirPartOfTheUplink(t *testing.T) {
+	var u Uplink
+	u.setCeiling(0, 10_000)
+	if !u.Admits(0, 1000-Headers, false) || u.total != 1000 || u.fullAt < 100*ms {
+		t.Errorf("it counts %d bytes, which pass in %v", u.total, u.fullAt)
+	}
+}

@@ -58,8 +58,9 @@ func (u *Uplink) Admits(now time.Duration, size int, direct bool) bool {
 		return false
 	default:
 		*at = max(*at, now) + time.Duration(size+Headers)*time.Second/trickle
-		u.total += int64(size + Headers)
-		u.add(now, size+Headers, u.limit(now))
 	}
+	// Unless they count, the queue that they make is taken for someone else's.
+	u.total += int64(size + Headers)
+	u.add(now, size+Headers, u.limit(now))
 	return true
 }

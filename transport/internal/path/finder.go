@@ -139,7 +139,7 @@ func (f *Finder) Advance(now time.Time, q Quality) (moved bool) {
 	f.watch(now, q)
 	f.judge(now, q)
 	moved = f.choose(now)
-	f.guard(now)
+	f.guard(now, q)
 	f.punch(now)
 	f.sweep(now)
 	f.sendOffer(now)

@@ -99,7 +99,7 @@ func (p *Path) warmFor() time.Duration {
 }
 
 // guard keeps the standby warm, and starts and stops the copies.
-func (f *Finder) guard(now time.Time) {
+func (f *Finder) guard(now time.Time, q Quality) {
 	s := &f.standby
 	if !f.table.urgent || f.active == nil {
 		s.path, s.overdue, s.copying, s.warm = nil, false, time.Time{}, schedule.Retry{}
@@ -119,6 +119,7 @@ func (f *Finder) guard(now time.Time) {
 	switch wanted := s.overdue || f.suspect && !s.copying.IsZero() || f.alarm.Before(now, s.asked.Add(askedTime)); {
 	case s.path == nil || !wanted:
 		s.copying = time.Time{}
+	case s.copying.IsZero() && q.RTT > f.active.RTT()+2*q.Jitter+lateBy: // data is late for a queue, which copies would join
 	case s.copying.IsZero():
 		// What was sent since the path last worked may have been lost unnoticed.
 		since := now.Add(-s.rhythm.peak - lateBy - f.active.RTT())

@@ -27,7 +27,8 @@ type Exchange struct {
 	streams [wire.Slots]wire.Stream // each member's input that is not in the log yet
 	sent    []wire.Part             // own parts that another may still need or, under a leader, that are not final yet
 	flows   [wire.Slots]flow
-	due     wire.Seats // who has news waiting
+	due     wire.Seats    // who has news waiting
+	began   time.Duration // when this peer took its seat
 }
 
 // New returns an Exchange that appends to log, once it has a view to Begin.
@@ -40,6 +41,9 @@ func (e *Exchange) Begin(now time.Duration, d *wire.Decision, newcomer bool) {
 	if e.log.Adopt(d.Log); r.Led() && !newcomer {
 		e.strike(final)
 		e.Queue.putBack(e.sent)
+	}
+	if newcomer {
+		e.began = now
 	}
 	if newcomer && len(e.Queue.held) > 0 {
 		e.Queue.Act(wire.ActHold)

@@ -65,9 +65,18 @@ func (e *Exchange) Send(now time.Duration, s Standing) {
 		if f.sentAt, f.heads = now, [2]wire.TurnNo{e.Head(), f.heads[0]}; beats {
 			f.beatSentAt = now
 		}
-		f.repeats, f.repeated = p.Link.Repeats(r.Rate), 0
+		f.repeats, f.repeated = e.Repeats(now, p), 0
 	}
 	e.due = 0
+}
+
+// Repeats returns how many more times each packet is sent to p. At first the links gain them one by one, as an idle
+// uplink has shown no limit, and three times a match's packets could fill it before it does.
+func (e *Exchange) Repeats(now time.Duration, p *roster.Peer) int {
+	const firstAfter, nextEvery = 500 * time.Millisecond, 200 * time.Millisecond
+	others := e.roster.Others()
+	gained, links := int((now-e.began-firstAfter)/nextEvery), max(others.Count(), 1)
+	return max(0, min(p.Link.Repeats(e.roster.Rate), (gained+links-1-others.Rank(p.Seat))/links))
 }
 
 // Until returns how long it is until Send has a packet to repeat, or else a turn.
