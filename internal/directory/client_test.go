@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -55,10 +56,19 @@ func FuzzParseURL(f *testing.F) {
 
 func FuzzEvents(f *testing.F) {
 	f.Add(":\n\nevent: x\r\ndata:{\"from\":\"AAAAAAAAAAAAAAAAAAAAAA\",\"data\":\"aGk=\"}\r\n\r\ndata: {\n")
+	f.Add("data:{}")
 	f.Fuzz(func(t *testing.T, stream string) {
 		c := &Client{signals: make(chan Signal, 1)}
 		c.readEvents(strings.NewReader(stream), func() {})
-		if events := strings.Count("\n"+stream, "\ndata:"); len(stream) < MaxBody && len(c.signals)+int(c.Dropped()) != events {
+		events := 0
+		for line := range strings.Lines(stream) {
+			var s Signal
+			// An empty signal is the server's word that the entry has changed, and is for no reader.
+			if data, ok := strings.CutPrefix(line, "data:"); ok && (json.Unmarshal([]byte(data), &s) != nil || len(s.Data) > 0) {
+				events++
+			}
+		}
+		if len(stream) < MaxBody && len(c.signals)+int(c.Dropped()) != events {
 			t.Errorf("of %d events, %d are delivered and %d dropped", events, len(c.signals), c.Dropped())
 		}
 	})
