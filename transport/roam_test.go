@@ -140,14 +140,20 @@ func TestHeavyLossDoesNotShakeALinkOffItsPath(t *testing.T) {
 	})
 }
 
+// eightWithARelay returns players behind ordinary routers, who have yet to meet.
+func eightWithARelay(t *testing.T) (*world, []player) {
+	w := newWorld(t, 1)
+	w.addRelay()
+	var players []player
+	for range 8 {
+		players = append(players, w.player(simnet.PortRestricted))
+	}
+	return w, players
+}
+
 func TestLookingForPathsDoesNotFloodASilentUplink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1)
-		w.addRelay()
-		var players []player
-		for range 8 {
-			players = append(players, w.player(simnet.PortRestricted))
-		}
+		w, players := eightWithARelay(t)
 		gathering(t, players...)
 		stop := talk(t, tick, players...)
 		defer stop()
@@ -176,12 +182,7 @@ func TestLookingForPathsDoesNotFloodASilentUplink(t *testing.T) {
 
 func TestMeetingSevenMembersSparesAThinUplink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1)
-		w.addRelay()
-		var players []player
-		for range 8 {
-			players = append(players, w.player(simnet.PortRestricted))
-		}
+		w, players := eightWithARelay(t)
 		var sent atomic.Int64
 		w.Tap(func(p simnet.Packet) {
 			if p.Sender == players[7].host {
